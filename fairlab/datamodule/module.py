@@ -22,6 +22,8 @@ from fairlab.seeds import stream
 Adversary = Callable[[Records, Sequence[int], np.random.Generator], Records]
 Defense = Callable[[Records], Selection]
 
+_SAMPLE = 1024
+
 
 @dataclass(frozen=True)
 class Split:
@@ -131,6 +133,11 @@ class FairDataModule(LightningDataModule):
     def val_dataloader(self) -> Batches:
         """The rows that curves are drawn on: the test rows where a protocol has no others."""
         return Batches(self.tensors(self.validation or self.test), 256, self._device)
+
+    def sample(self, records: Records) -> Batches:
+        """Some of `records`, always the same and not augmented, to measure statistics on."""
+        rows = stream(self.seed, "statistics").permutation(len(records))[:_SAMPLE]
+        return Batches(self.tensors(records[rows]), 64, self._device)
 
     @property
     def _device(self) -> torch.device:

@@ -19,6 +19,7 @@ from fairlab.learners.full_batch import fit_heads
 from fairlab.learners.objective import Objective, cross_entropy
 from fairlab.models.adversary import AdversaryHead
 from fairlab.models.classifier import Classifier, Committee
+from fairlab.models.statistics import learnt_norms, measure_statistics
 from fairlab.surgery import FeatureSurgery, GradientSurgery
 
 
@@ -104,8 +105,17 @@ class Learner(LightningModule):
     def on_fit_end(self) -> None:
         """Unlike `on_train_end`, this also runs when a resumed run has no epoch left."""
         self.to(self.trainer.strategy.root_device)
+        self._measure_statistics()
         for member, records in zip(self.model.members, self.data.members, strict=True):
             self.finish(member, records)
+
+    def on_validation_start(self) -> None:
+        self._measure_statistics()
+
+    def _measure_statistics(self) -> None:
+        for member, records in zip(self.model.members, self.data.members, strict=True):
+            if learnt_norms(member.backbone):
+                measure_statistics(member.backbone, (b.inputs for b in self.data.sample(records)))
 
     def validation_step(self, batch: Batch) -> None:
         if self.adversary is None:

@@ -12,6 +12,7 @@ from lightning.pytorch.accelerators import CPUAccelerator
 from lightning.pytorch.strategies import SingleDeviceStrategy
 
 from fairlab.errors import InputError
+from fairlab.models.classifier import as_input
 from fairlab.run.trainer import fit, make_trainer
 from fairlab.train import compose
 from tests.run.runs import FACES, TABLE, WITHOUT_DROPOUT, learner_of, run, state_in
@@ -57,12 +58,32 @@ def test_mixed_precision_is_the_one_asked_for_and_trains_alike(precision, dtype,
 
 @pytest.mark.parametrize("strategy", ["smile_only", "naive_adv", "pcgrad", "feature_pcgrad"])
 def test_a_batch_is_one_step_and_one_forward_pass(strategy, tmp_path):
-    learner = trained(tmp_path, *FACES, f"strategy={strategy}")
-    batches = 3 * len(learner.trainer.train_dataloader[0])
-    assert learner.global_step == batches
-    assert learner.model.members[0].backbone.norms[0].num_batches_tracked == batches
+    settings, passes = compose(*FACES, f"strategy={strategy}"), []
+    learner = learner_of(settings)
+    backbone = learner.model.members[0].backbone
+    backbone.register_forward_hook(lambda *_: passes.append(backbone.training))
+    fit(make_trainer(settings, tmp_path, quiet=True), learner)
+    assert learner.global_step == sum(passes) == 3 * len(learner.trainer.train_dataloader[0])
     assert ("cosine" in learner.curves) == (strategy != "smile_only")
     assert {len(curve) for curve in learner.curves.values()} == {3}
+
+
+@pytest.mark.parametrize("validated", [0, 1.0])
+def test_batch_norm_ends_with_the_statistics_of_the_final_weights(validated, tmp_path):
+    options = "dataset.rows=81", "one_cycle=false", f"trainer.limit_val_batches={validated}"
+    learner = trained(tmp_path, *FACES, *options)
+    backbone, rows = learner.model.members[0].backbone, learner.data.train
+    assert len(rows) <= 64  # one batch, whose own statistics are those of all training rows
+    images = torch.from_numpy(rows.inputs)
+    frozen = learner.model.members[0].embed(images)
+    torch.testing.assert_close(frozen, backbone.train()(as_input(images)), rtol=0.01, atol=0.002)
+
+
+def test_validating_does_not_change_what_is_learnt(tmp_path):
+    watched, unwatched = (
+        trained(tmp_path, *FACES, f"trainer.limit_val_batches={share}") for share in (1.0, 0)
+    )
+    assert distance(weights(watched), weights(unwatched)) == 0
 
 
 def test_a_weighting_is_chosen_by_name(tmp_path):
