@@ -96,6 +96,7 @@ def fairlab_pace(folder: Path, device: torch.device, steps: int) -> tuple[float,
             "trainer.enable_checkpointing=false",
             "trainer.max_epochs=999",
         ),
+        "cuda_graphs=true",  # as by default, which only the stopwatch would change
         f"+trainer.callbacks=[{{_target_:benchmarks.pcgrad.Stopwatch,steps:{steps}}}]",
         env={"FAIRLAB_CACHE": str(folder / "cache")},
     ).output

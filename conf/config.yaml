@@ -51,6 +51,7 @@ optimizer:
   weight_decay: 1e-4
 one_cycle: ${protocol.one_cycle}
 degender_weight: 1.0  # what fairness.weight defaults to in naive_adv and the PCGrads
+cuda_graphs: auto  # replay steps on a GPU; auto: unless they run code from outside fairlab
 save_features: false
 resume: null  # the folder of an interrupted run with the same settings
 

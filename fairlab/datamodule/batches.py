@@ -1,16 +1,17 @@
 """Batches cut from tensors that stay on the training device."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from fairlab.datamodule.augment import Augment
 from fairlab.errors import InputError
 from fairlab.models.classifier import as_input
 from fairlab.seeds import stream
+
+Augmentation = Callable[[Tensor], Tensor]
 
 
 class Batch(NamedTuple):
@@ -45,7 +46,7 @@ class Batches:
         size: int | None,
         device: torch.device,
         order: tuple[int, int] | None = None,
-        augment: Augment | None = None,
+        augment: Augmentation | None = None,
         division: Division | None = None,
     ) -> None:
         self.rows = rows.to(device) if _fits(rows.inputs, device) else rows

@@ -12,8 +12,7 @@ from lightning import LightningDataModule
 from fairlab.data.encoding import Encoder
 from fairlab.data.records import Dataset, Records
 from fairlab.data.splits import cut_into_sources, hold_out
-from fairlab.datamodule.augment import Augment
-from fairlab.datamodule.batches import Batch, Batches, Division
+from fairlab.datamodule.batches import Augmentation, Batch, Batches, Division
 from fairlab.datamodule.frozen import FrozenFeatures
 from fairlab.defenses.selection import Selection
 from fairlab.errors import InputError
@@ -58,7 +57,7 @@ class FairDataModule(LightningDataModule):
         split: Split,
         sources: int,
         batch_size: int | Literal["auto"] | None,  # None: all rows at once
-        augment: Augment | None,
+        augment: Augmentation | None,
         seed: int,
     ) -> None:
         super().__init__()

@@ -20,7 +20,9 @@ from fairlab.learners.objective import Objective, cross_entropy
 from fairlab.models.adversary import AdversaryHead
 from fairlab.models.classifier import Classifier, Committee
 from fairlab.models.statistics import learnt_norms, measure_statistics
+from fairlab.replay import Replay
 from fairlab.surgery import FeatureSurgery, GradientSurgery
+from fairlab.surgery.stepper import Update
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Training:
 
     optimizer: Callable[..., torch.optim.Optimizer]  # takes the parameters
     one_cycle: bool  # otherwise the learning rate is constant
+    cuda_graphs: bool  # whether a GPU may replay the steps
 
 
 class Learner(LightningModule):
@@ -56,7 +59,8 @@ class Learner(LightningModule):
         self.fairness = Fairness(data.train.schema.groups, sync_on_compute=False)
         self.curves: dict[str, list[float | None]] = {}
         self._guesses: list[Tensor] = []
-        self._cosines: list[Tensor] = []
+        self._gramians: list[Tensor] = []
+        self._replay: Replay | None = None
 
     def objective(self, logits: Tensor, batch: Batch) -> Objective:
         """What one model minimises, given its logits (n,) on a batch."""
@@ -86,6 +90,12 @@ class Learner(LightningModule):
         if self.model.is_linear:
             with torch.autocast(self.device.type, enabled=False):
                 return self.solve(batches)
+        replay, variant = self._replay, self.surgery.measures(self)
+        update = replay(batches, variant) if replay else self._propose(batches)
+        if (gramian := self.surgery.apply(self, update)) is not None:
+            self._gramians.append(gramian)
+
+    def _propose(self, batches: list[Batch]) -> Update:
         loaders: Any = self.trainer.train_dataloader
         # Weighting by size gives each row the same say, however an update is cut into batches.
         by_member = [
@@ -93,17 +103,19 @@ class Learner(LightningModule):
             for member, batch, loader in zip(self.model.members, batches, loaders, strict=True)
         ]
         losses = [torch.stack(parts).sum() for parts in zip(*by_member, strict=True)]
-        if (gramian := self.surgery.step(self, losses)) is not None:
-            norms = gramian.diagonal().sqrt()
-            self._cosines.append(gramian[0, 1] / (norms[0] * norms[1]))
+        return self.surgery.propose(self, losses)
 
     def on_fit_start(self) -> None:
+        whole_updates = self.trainer.world_size * self.trainer.accumulate_grad_batches == 1
+        if self.settings.cuda_graphs and whole_updates:
+            self._replay = Replay(self._propose)
         kept = self.data.selection.kept
         if list(self.trainer.strategy.broadcast(kept)) != list(kept):
             raise InputError("The ranks' defenses kept different sources. Use trainer.devices=1.")
 
     def on_fit_end(self) -> None:
         """Unlike `on_train_end`, this also runs when a resumed run has no epoch left."""
+        self._replay = None
         self.to(self.trainer.strategy.root_device)
         self._measure_statistics()
         for member, records in zip(self.model.members, self.data.members, strict=True):
@@ -132,10 +144,10 @@ class Learner(LightningModule):
         point = {"accuracy": figures["accuracy"], "dp_gap": figures["dp_gap"]}
         if self._guesses:
             point["adversary"] = balanced_accuracy(torch.stack(self._guesses).sum(0).cpu().numpy())
-        if self._cosines or "cosine" in self.curves:
-            point |= _conflicts(self._cosines)
+        if self._gramians or "cosine" in self.curves:
+            point |= _conflicts(self._gramians)
         self.fairness.reset()
-        self._guesses, self._cosines = [], []
+        self._guesses, self._gramians = [], []
         for name, value in {"epoch": self.current_epoch + 1, **point}.items():
             self.curves.setdefault(name, []).append(value)
         for name, value in point.items():
@@ -145,11 +157,11 @@ class Learner(LightningModule):
                 )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint |= {"curves": self.curves, "cosines": self._cosines}
+        checkpoint |= {"curves": self.curves, "gramians": self._gramians}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.curves = checkpoint["curves"]
-        self._cosines = [c.to(self.trainer.strategy.root_device) for c in checkpoint["cosines"]]
+        self._gramians = [g.to(self.trainer.strategy.root_device) for g in checkpoint["gramians"]]
 
     def configure_callbacks(self) -> list[Callback]:
         return self.surgery.callbacks(self)
@@ -173,10 +185,11 @@ class Learner(LightningModule):
         }
 
 
-def _conflicts(cosines: list[Tensor]) -> dict[str, float | None]:
+def _conflicts(gramians: list[Tensor]) -> dict[str, float | None]:
     """Over the steps that have a cosine: one that overflowed or had a zero gradient has none."""
-    known = torch.stack(cosines).cpu() if cosines else torch.empty(0)
-    known = known[known.isfinite()]
+    products = torch.stack(gramians).cpu() if gramians else torch.empty(0, 2, 2)
+    cosines = products[:, 0, 1] / (products[:, 0, 0].sqrt() * products[:, 1, 1].sqrt())
+    known = cosines[cosines.isfinite()]
     figures = {"cosine": known, "conflict_rate": (known < 0).float()}
     return {name: values.mean().item() if len(known) else None for name, values in figures.items()}
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from fairlab.cells import flatten
 from fairlab.data.records import Dataset
 from fairlab.datamodule.module import FairDataModule, Split
 from fairlab.errors import InputError
@@ -13,8 +14,11 @@ from fairlab.learners.base import Learner, Training
 from fairlab.models.checkpoint import TrainedModel
 from fairlab.models.classifier import Committee
 from fairlab.models.tables import Linear
+from fairlab.replay import Replay
 from fairlab.run.checks import Settings
 from fairlab.seeds import stream
+
+_NEED_THE_HOST = {"fairlab.learners.dro.DRO", "fairlab.surgery.borrowed.TorchJD"}
 
 
 def build(spec: Any, **facts: Any) -> Any:
@@ -54,12 +58,13 @@ def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataM
     """Split, cut into sources, attack and defend."""
     # A person column that users name outranks a protocol's split by row.
     by_person = settings["split"]["by_person"] or not dataset.known_clean
+    augment = build(settings["augment"])
     data = FairDataModule(
         dataset,
         split=Split(**settings["split"] | {"by_person": by_person}),
         sources=settings["sources"]["count"],
         batch_size=None if is_full_batch(settings) else settings["batch_size"],
-        augment=build(settings["augment"]),
+        augment=Replay(augment) if augment and _replays(settings) else augment,
         seed=settings["seed"],
     )
     facts = {"device": device, "max_corrupted": _max_corrupted(settings, dataset)}
@@ -78,7 +83,7 @@ def prepare_model(settings: Settings, data: FairDataModule) -> tuple[TrainedMode
     make_backbone = build({**backbone, "_partial_": True})
     committee = Committee((make_backbone() for _ in data.members), len(schema.groups))
 
-    training = Training(build(settings["optimizer"]), settings["one_cycle"])
+    training = Training(build(settings["optimizer"]), settings["one_cycle"], _replays(settings))
     make_learner = build(settings["learner"], max_corrupted=_max_corrupted(settings, data.dataset))
     learner = make_learner(model=committee, data=data, training=training)
     _seed_torch(settings["seed"], "training")
@@ -90,6 +95,16 @@ def prepare_model(settings: Settings, data: FairDataModule) -> tuple[TrainedMode
 def is_full_batch(settings: Settings) -> bool:
     backbone = _imported(settings["model"]["_target_"])
     return isinstance(backbone, type) and issubclass(backbone, Linear)
+
+
+def _replays(settings: Settings) -> bool:
+    """Whether a step's Python may be skipped. Only fairlab's own is known to allow that."""
+    parts = flatten({key: settings[key] for key in ("model", "learner", "augment")})
+    targets = {name for key, name in parts.items() if key.endswith("_target_")}
+    if targets & _NEED_THE_HOST or not settings["cuda_graphs"]:
+        return False
+    own = all(name.startswith("fairlab.") and "timm" not in name for name in targets)
+    return settings["cuda_graphs"] is True or (own and not settings["trainer"].get("callbacks"))
 
 
 def _max_corrupted(settings: Settings, dataset: Dataset) -> int | None:

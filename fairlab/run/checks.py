@@ -57,6 +57,8 @@ def check_values(settings: Settings) -> None:
             _check_number(key, value, *_NUMBERS[key])
         elif key in _SWITCHES and not isinstance(value, bool):
             raise InputError(f"{key} must be true or false, not {value!r}.")
+        elif key == "cuda_graphs" and not (isinstance(value, bool) or value == "auto"):
+            raise InputError(f"{key} must be auto, true or false, not {value!r}.")
         elif key in _LISTS and not (isinstance(value, list) and value):
             raise InputError(f"{key} must be a list of one or more, in brackets, not {value!r}.")
         elif key == "fairness.constraint" and value not in _CONSTRAINTS:

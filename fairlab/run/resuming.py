@@ -18,7 +18,7 @@ from fairlab.seeds import stream
 _FREE = {
     *("resume", "save_features", "trainer.accelerator", "trainer.max_time", "trainer.profiler"),
     *("trainer.detect_anomaly", "trainer.log_every_n_steps", "trainer.enable_progress_bar"),
-    "trainer.enable_checkpointing",
+    *("trainer.enable_checkpointing", "cuda_graphs"),
 }
 _LENGTH = {"trainer.max_epochs", "trainer.max_steps"}
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from fairlab.errors import InputError
 from fairlab.surgery import ranks
 from fairlab.surgery.jacobian import Jacobian
-from fairlab.surgery.stepper import Stepper, loss_scale
+from fairlab.surgery.stepper import Stepper, Update, loss_scale
 from fairlab.surgery.weightings import Weighting, pcgrad, total
 
 
@@ -36,12 +36,11 @@ class GradientSurgery(Stepper):
         self.shared = list(shared)
         self.measure_every = measure_every
 
-    def step(self, module: LightningModule, losses: Sequence[Tensor]) -> Tensor | None:
-        """Run backward on scalar losses, and update the parameters once enough has accumulated.
+    def measures(self, module: LightningModule) -> bool:
+        return module.global_step % self.measure_every == 0
 
-        Returns the float32 (tasks, tasks) Gramian if the update computed one.
-        """
-        apart = len(losses) > 1 and module.global_step % self.measure_every == 0
+    def propose(self, module: LightningModule, losses: Sequence[Tensor]) -> Update:
+        apart = len(losses) > 1 and self.measures(module)
         return self.advance(module, losses, self.shared if apart else [])
 
 
@@ -61,11 +60,8 @@ class FeatureSurgery(Stepper):
         self._features = features
         return features
 
-    def step(self, module: LightningModule, losses: Sequence[Tensor]) -> Tensor:
-        """As `GradientSurgery.step`.
-
-        Each batch has features of its own, so each is weighted alone and returns its Gramian.
-        """
+    def propose(self, module: LightningModule, losses: Sequence[Tensor]) -> Update:
+        """Each batch has features of its own, so each is weighted alone and has a Gramian."""
         features, self._features = self._features, None
         if features is None or not features.requires_grad:
             raise InputError("Before each step, pass features that have a gradient through `at`.")
@@ -77,8 +73,7 @@ class FeatureSurgery(Stepper):
             gramian = ranks.average(jacobian.gramian(scale)) / module.trainer.world_size
             combined = jacobian.combine(self.weigh(module, gramian))
         with features.register_hook(lambda gradient: combined.view(gradient.shape).to(gradient)):
-            self.advance(module, losses, shared=[])
-        return gramian.float()
+            return self.advance(module, losses, shared=[])._replace(gramian=gramian.float())
 
 
 def _gradient(loss: Tensor, features: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 """The duties that Lightning leaves to a manually optimized module, done around the surgery."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from lightning import Callback, LightningModule, Trainer
@@ -16,7 +17,15 @@ from fairlab.surgery.jacobian import Jacobian
 from fairlab.surgery.weightings import Weighting
 
 
-class Stepper(Callback):
+class Update(NamedTuple):
+    """What a batch leads to. While batches accumulate, it has no `gradients` yet."""
+
+    gradients: Gradients | None = None
+    values: Tensor | None = None  # flat, in the order of `gradients.parameters`
+    gramian: Tensor | None = None  # (tasks, tasks) float32
+
+
+class Stepper(Callback, ABC):
     """Accumulates, averages over ranks, combines, clips and steps, as the Trainer's options say."""
 
     def __init__(self, weighting: Weighting, seed: int) -> None:
@@ -25,10 +34,33 @@ class Stepper(Callback):
         self._pending: Gradients | None = None
         self._options: tuple[int, float | None] | None = None
 
+    def step(self, module: LightningModule, losses: Sequence[Tensor]) -> Tensor | None:
+        """Run backward on scalar losses, and update the parameters once enough has accumulated.
+
+        Returns the float32 (tasks, tasks) Gramian, if one was computed.
+        """
+        return self.apply(module, self.propose(module, losses))
+
+    @abstractmethod
+    def propose(self, module: LightningModule, losses: Sequence[Tensor]) -> Update:
+        """The first half of `step`: all that happens before the optimizer."""
+
+    def apply(self, module: LightningModule, update: Update) -> Tensor | None:
+        """The second half of `step`."""
+        if update.gradients is not None and update.values is not None:
+            update.gradients.assign(update.values)
+            with torch.autocast(module.device.type, enabled=False):
+                _step(module)
+        return update.gramian
+
+    def measures(self, module: LightningModule) -> bool:
+        """Whether the next update takes the losses' gradients apart."""
+        return True
+
     def advance(
         self, module: LightningModule, losses: Sequence[Tensor], shared: Sequence[Tensor]
-    ) -> Tensor | None:
-        """Add a batch, and update if it is due. Returns the Gramian over `shared`, if any."""
+    ) -> Update:
+        """Add a batch, and if an update is due, combine its gradients over `shared`."""
         trainer, scale = module.trainer, loss_scale(module)
         if not losses or any(loss.numel() != 1 for loss in losses):
             raise InputError("Surgery needs a list of scalar losses. Reduce each over its batch.")
@@ -37,7 +69,7 @@ class Stepper(Callback):
             gradients.add([loss * scale for loss in losses])
             if not _update_is_due(trainer):
                 self._pending = gradients
-                return None
+                return Update()
             self._pending = None
             gradients.average()
             gramian, update = None, gradients.summed
@@ -46,9 +78,8 @@ class Stepper(Callback):
                 gramian = jacobian.gramian(scale)
                 update = torch.cat([jacobian.combine(self.weigh(module, gramian)), update])
             # The update keeps the loss scale: the scaler removes it, and skips an overflowed step.
-            gradients.assign(_clip(update, trainer, scale))
-            _step(module)
-        return None if gramian is None else gramian.float()
+            update = _clip(update, trainer, scale)
+        return Update(gradients, update, None if gramian is None else gramian.float())
 
     def weigh(self, module: LightningModule, gramian: Tensor) -> Tensor:
         """The weights. Their randomness is the same on every rank, and after resuming."""

@@ -22,7 +22,7 @@ def pcgrad(gramian: Tensor) -> Tensor:
     tasks = len(gramian)
     own = torch.eye(tasks, dtype=gramian.dtype, device=gramian.device)
     projected = own  # row i: task i's gradient so far, as weights on the original gradients
-    for j in meeting_order(tasks).to(gramian.device, non_blocking=True).T:
+    for j in meeting_order(tasks, gramian.device).T:
         dot = (projected * gramian[j]).sum(dim=1)
         squared_norm = gramian.diagonal()[j]
         overlap = torch.where((dot < 0) & (squared_norm > 0), dot / squared_norm, 0)
@@ -30,6 +30,9 @@ def pcgrad(gramian: Tensor) -> Tensor:
     return projected.sum(dim=0)
 
 
-def meeting_order(tasks: int) -> Tensor:
+def meeting_order(tasks: int, device: torch.device | str = "cpu") -> Tensor:
     """(tasks, tasks - 1): row i lists the other tasks, shuffled by the CPU's global generator."""
-    return torch.rand(tasks, tasks).fill_diagonal_(2).argsort(dim=1)[:, :-1]
+    if tasks == 2:  # nothing to shuffle, and so nothing to send from the host
+        return torch.arange(1, -1, -1, device=device)[:, None]
+    order = torch.rand(tasks, tasks).fill_diagonal_(2).argsort(dim=1)[:, :-1]
+    return order.to(device, non_blocking=True)

@@ -8,6 +8,7 @@ from fairlab.errors import InputError
 from fairlab.learners.base import Learner
 from tests.run.runs import FACES, TABLE, run, state_in
 from tests.run.test_trainer import without_probes  # noqa: F401
+from tests.surgery.test_stepper import DEVICES
 
 
 def interrupt(folder, epoch, *overrides):
@@ -34,7 +35,9 @@ def interrupt(folder, epoch, *overrides):
         (*TABLE, "strategy=dro", "model=mlp", "optimizer.lr=1e-9"),
     ],
 )
-def test_a_resumed_run_equals_an_uninterrupted_one(overrides, tmp_path):
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_resumed_run_equals_an_uninterrupted_one(overrides, device, tmp_path):
+    overrides = *overrides, f"trainer.accelerator={device}"
     whole = run(tmp_path / "whole", *overrides)
     interrupt(tmp_path / "cut", 2, *overrides)
     resumed = run(tmp_path / "resumed", *overrides, f"resume={tmp_path / 'cut'}")

@@ -1,0 +1,60 @@
+"""Calls a function on a GPU by replaying its kernels, which a CUDA graph has recorded.
+
+A small network's step is hundreds of short kernels, and launching them one by one from Python
+takes several times as long as running them.
+"""
+
+import gc
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+_WARM_UP = 2  # plain calls first, in which libraries set up what a recording must not contain
+_MOST_RECORDINGS = 16
+
+
+class _Recording(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    inputs: list[Tensor]
+    outputs: Any
+
+
+class Replay:
+    """`work`, on tensors nested in tuples and lists. On a CPU it is simply called.
+
+    Its Python runs only until it is recorded. So it must read no value back to the host, and
+    launch the same kernels whenever its inputs' shapes and the `variant` are the same.
+    """
+
+    def __init__(self, work: Callable[[Any], Any]) -> None:
+        self.work = work
+        self.calls: Counter[Hashable] = Counter()
+        self.recordings: dict[Hashable, _Recording] = {}
+
+    def __call__(self, inputs: Any, variant: Hashable = None) -> Any:
+        tensors = tree_leaves(inputs)
+        if not tensors[0].is_cuda or torch.is_anomaly_enabled():
+            return self.work(inputs)
+        key = variant, *(tensor.shape for tensor in tensors)
+        if key not in self.recordings:
+            self.calls[key] += 1
+            if self.calls[key] <= _WARM_UP or len(self.recordings) == _MOST_RECORDINGS:
+                return self.work(inputs)
+            self.recordings[key] = self._record(inputs)
+        recording = self.recordings[key]
+        torch._foreach_copy_(recording.inputs, tensors)
+        recording.graph.replay()
+        # Copies, since the recordings share their memory and the next replay overwrites it.
+        return tree_map_only(Tensor, Tensor.clone, recording.outputs)
+
+    def _record(self, inputs: Any) -> _Recording:
+        gc.collect()  # freeing an earlier run's graph in the middle would spoil this one
+        inputs, graph = tree_map_only(Tensor, Tensor.clone, inputs), torch.cuda.CUDAGraph()
+        pool = next((earlier.graph.pool() for earlier in self.recordings.values()), None)
+        with torch.cuda.graph(graph, pool):
+            outputs = self.work(inputs)
+        return _Recording(graph, tree_leaves(inputs), outputs)
