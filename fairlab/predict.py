@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairlab.errors import InputError
-from fairlab.imports import lasting_imports
+from fairlab.garbage import lasting_imports
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,7 +4,6 @@ A small network's step is hundreds of short kernels, and launching them one by o
 takes several times as long as running them.
 """
 
-import gc
 from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
@@ -12,6 +11,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
+
+from fairlab.garbage import without_collection
 
 _WARM_UP = 2  # plain calls first, in which libraries set up what a recording must not contain
 _MOST_RECORDINGS = 16
@@ -52,9 +53,9 @@ class Replay:
         return tree_map_only(Tensor, Tensor.clone, recording.outputs)
 
     def _record(self, inputs: Any) -> _Recording:
-        gc.collect()  # freeing an earlier run's graph in the middle would spoil this one
         inputs, graph = tree_map_only(Tensor, Tensor.clone, inputs), torch.cuda.CUDAGraph()
         pool = next((earlier.graph.pool() for earlier in self.recordings.values()), None)
-        with torch.cuda.graph(graph, pool):
+        # Freeing an earlier run's graph in the middle would spoil this one.
+        with without_collection(), torch.cuda.graph(graph, pool):
             outputs = self.work(inputs)
         return _Recording(graph, tree_leaves(inputs), outputs)

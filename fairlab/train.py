@@ -15,7 +15,7 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from fairlab.cells import LOCK, TRAINING_STATE, has_result, method_name, outputs_in, was_run_in
 from fairlab.errors import InputError, suggest
-from fairlab.imports import lasting_imports
+from fairlab.garbage import lasting_imports
 from fairlab.run.checks import Settings, check
 from fairlab.sweep.grid import resolve, without_hydra
 

@@ -1,8 +1,7 @@
 """LFWA: the faces of Huang et al. 2007 with the attributes of Kumar et al. 2009."""
 
-import gzip
+import io
 import tarfile
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -121,14 +120,16 @@ def _pixels(names: list[str], framing: Framing, labels: RawFile) -> np.ndarray:
 
 def _unpack() -> Iterator[tuple[str, bytes]]:
     """The archive's pictures in one pass. Nothing is written to disk."""
-    with ARCHIVE.checking() as path, gzip.open(path) as stream:
+    from pyarrow import input_stream  # unpacks in large pieces, and leaves Python to the decoders
+
+    with ARCHIVE.checking() as path, io.BufferedReader(input_stream(path, "gzip"), 2**22) as stream:
         try:
-            with tarfile.open(fileobj=stream, mode="r:") as archive:
+            with tarfile.open(fileobj=stream, mode="r|") as archive:
                 for member in archive:
                     name = member.name.rpartition("/")[2]
                     is_picture = member.isfile() and name.endswith(".jpg") and name[0] != "."
                     if is_picture and (file := archive.extractfile(member)):
                         yield name, file.read()
             stream.read()  # gzip checks its CRC only at the very end
-        except (tarfile.TarError, zlib.error) as error:
+        except tarfile.TarError as error:
             raise ValueError(error) from error

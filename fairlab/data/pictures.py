@@ -2,9 +2,7 @@
 
 import io
 import math
-import os
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from PIL import Image, ImageOps
 
 from fairlab.data.records import Framing
 from fairlab.errors import InputError
+from fairlab.threads import in_threads
 
 MAX_BYTES = 32 * 2**30  # of decoded pixels, which are all held in memory
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
@@ -43,19 +42,21 @@ def decode_all(pictures: Iterable[Picture], count: int, framing: Framing) -> np.
         )
     pixels = np.zeros((count, framing.size, framing.size, 3), dtype=np.uint8)
 
-    def store(picture: Picture) -> None:
-        row, name, file = picture
-        try:
-            pixels[row] = _decode(io.BytesIO(file) if isinstance(file, bytes) else file, framing)
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            cause = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
-            raise InputError(f"{name} can't be read as a picture ({cause}). Replace it.") from error
+    def store(batch: list[Picture]) -> None:
+        for row, name, file in batch:
+            pixels[row] = _read(name, file, framing)
 
     waiting = iter(pictures)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        while batch := list(islice(waiting, 256)):
-            list(pool.map(store, batch))
+    list(in_threads(store, iter(lambda: list(islice(waiting, 32)), [])))
     return pixels
+
+
+def _read(name: str, file: Path | bytes, framing: Framing) -> np.ndarray:
+    try:
+        return _decode(io.BytesIO(file) if isinstance(file, bytes) else file, framing)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        cause = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
+        raise InputError(f"{name} can't be read as a picture ({cause}). Replace it.") from error
 
 
 def _decode(file: Path | io.BytesIO, framing: Framing) -> np.ndarray:

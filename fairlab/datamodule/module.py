@@ -21,8 +21,6 @@ from fairlab.seeds import stream
 Adversary = Callable[[Records, Sequence[int], np.random.Generator], Records]
 Defense = Callable[[Records], Selection]
 
-_SAMPLE = 1024
-
 
 @dataclass(frozen=True)
 class Split:
@@ -133,9 +131,9 @@ class FairDataModule(LightningDataModule):
         """The rows that curves are drawn on: the test rows where a protocol has no others."""
         return Batches(self.tensors(self.validation or self.test), 256, self._device)
 
-    def sample(self, records: Records) -> Batches:
+    def sample(self, records: Records, most: int) -> Batches:
         """Some of `records`, always the same and not augmented, to measure statistics on."""
-        rows = stream(self.seed, "statistics").permutation(len(records))[:_SAMPLE]
+        rows = stream(self.seed, "statistics").permutation(len(records))[:most]
         return Batches(self.tensors(records[rows]), 64, self._device)
 
     @property

@@ -117,17 +117,18 @@ class Learner(LightningModule):
         """Unlike `on_train_end`, this also runs when a resumed run has no epoch left."""
         self._replay = None
         self.to(self.trainer.strategy.root_device)
-        self._measure_statistics()
+        self._measure_statistics(rows=8192)
         for member, records in zip(self.model.members, self.data.members, strict=True):
             self.finish(member, records)
 
     def on_validation_start(self) -> None:
-        self._measure_statistics()
+        self._measure_statistics(rows=1024)
 
-    def _measure_statistics(self) -> None:
+    def _measure_statistics(self, rows: int) -> None:
         for member, records in zip(self.model.members, self.data.members, strict=True):
             if learnt_norms(member.backbone):
-                measure_statistics(member.backbone, (b.inputs for b in self.data.sample(records)))
+                sample = self.data.sample(records, rows)
+                measure_statistics(member.backbone, (batch.inputs for batch in sample))
 
     def validation_step(self, batch: Batch) -> None:
         if self.adversary is None:

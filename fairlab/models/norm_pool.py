@@ -15,7 +15,8 @@ from torch.nn import functional as F
 
 def normalize_and_pool(maps: Tensor, norm: nn.Module) -> Tensor:
     """`max_pool2d(norm(maps), 2)` for (n, channels, height, width) maps."""
-    if norm.training and type(norm) is nn.BatchNorm2d:  # not frozen, nor shared between ranks
+    learns_alone = norm.training and type(norm) is nn.BatchNorm2d  # not frozen, nor synchronised
+    if learns_alone and maps.is_cpu:  # on a GPU, cuDNN's kernels are quicker
         return _NormalizeAndPool.apply(maps, norm.weight, norm.bias, norm)
     return F.max_pool2d(norm(maps), 2)
 

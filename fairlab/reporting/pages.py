@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from fairlab.data.reader.cells import bare_numbers
 from fairlab.storage import atomic
+from fairlab.threads import in_threads
 
 # After a sign, digits and separators alone are a number in some locale, and harmless.
 FORMULA = r"(?s)^[\s\pZ]*([=@]|[-+].*[^\d.,eE%\s+-]|[-+].*[^eE][-+])"
@@ -36,21 +39,22 @@ def write_text(path: Path, text: str) -> None:
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Write a table, without its index, so that a spreadsheet runs none of it as a formula."""
-    columns = [
-        pa.array(column) if column.dtype.kind in "iufb" else _inert(column.astype("string"))
-        for _, column in table.items()
-    ]
-    texts = (column for column in columns if pa.types.is_large_string(column.type))
-    quoted = any(pc.any(pc.match_substring_regex(text, '[",\r\n]')).as_py() for text in texts)
-    options = csv.WriteOptions(quoting_style="needed" if quoted else "none")
-    names = _inert(table.columns.astype(str)).to_pylist()
+    columns = list(in_threads(_inert, (column for _, column in table.items())))
+    cells = pa.table(columns, _inert(table.columns.astype(str)).to_pylist())
     with atomic(path) as scratch:
-        csv.write_csv(pa.table(columns, names), scratch, options)
+        try:
+            csv.write_csv(cells, scratch, csv.WriteOptions(quoting_style="none"))
+        except pa.ArrowInvalid:  # some cell needs quotes, and Arrow then gives them to all text
+            csv.write_csv(cells, scratch)
 
 
 def _inert(cells: pd.Series | pd.Index) -> pa.Array:
     """With an apostrophe before text that a spreadsheet would evaluate. A number is left alone."""
-    text = pa.array(cells, pa.large_string())
+    if cells.dtype.kind in "iufb":
+        return pa.array(cells)
+    text = pa.array(cells.astype("string"), pa.large_string())
+    if (numbers := bare_numbers(text)) is not None and np.isfinite(numbers).all():
+        return text
     runs = pc.match_substring_regex(text, FORMULA)
     if not pc.any(runs).as_py():
         return text

@@ -16,7 +16,7 @@ from omegaconf import DictConfig
 
 from fairlab.cells import LOCK, STAMP, TRACEBACK, outputs_in
 from fairlab.errors import InputError
-from fairlab.imports import lasting_imports
+from fairlab.garbage import lasting_imports
 from fairlab.sweep.plan import Task
 
 

@@ -10,7 +10,10 @@ from fairlab.surgery import FeatureSurgery
 from tests.surgery.test_stepper import Scheduled, float16
 from tests.surgery.toy import distance, fit, rows, weights
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks its ranks")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or torch.cuda.is_available(),
+    reason="forks its ranks, which needs Linux and no GPU in sight (CUDA_VISIBLE_DEVICES='')",
+)
 
 
 class Reporting(Scheduled):

@@ -15,6 +15,7 @@ NO_VALUE = frozenset({"", "?", "-", "n/a", "#n/a", "nan", "null", "<na>", "\\n"}
 NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 NO_NUMBER = NO_VALUE | {"na", "n.a.", "none", "unknown", "missing", ".", "--", "\u2013", "\u2014"}
 NO_NUMBER |= {"inf", "-inf"}
+_TRIAL = 100  # cells to try a cast on first: one that fails is slow, so it should fail early
 
 
 def key(value: object) -> str:
@@ -27,10 +28,10 @@ def key(value: object) -> str:
 _WHOLE = re.compile(r"(-?\d+)[.,]00?")
 
 
-def as_text(cells: pa.ChunkedArray) -> pa.Array:
+def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Trimmed text, which is empty where a cell is."""
     text = pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("")
-    return text.combine_chunks()
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,13 @@ class Categories:
         return np.array([place.get(name, -1) for name in self.keys], dtype=np.int64)[self.codes]
 
 
-def numbers(text: pa.Array, mark: str) -> np.ndarray:
+def numbers(text: pa.Array | pa.ChunkedArray, mark: str) -> np.ndarray:
     """(n,) float64 of text with the decimal `mark`, and NaN wherever it holds no finite number."""
+    if mark == "." and (values := bare_numbers(text)) is not None:
+        return values
+    text = as_text(text)
     with suppress(pa.ArrowInvalid):
-        _plain(text[:100], mark)  # a cast that fails is slow, so it fails here on a column of words
+        _plain(text[:_TRIAL], mark)
         return _plain(text, mark)
     encoded = text.dictionary_encode()
     bare = _bare(encoded.dictionary)
@@ -82,8 +86,17 @@ def numbers(text: pa.Array, mark: str) -> np.ndarray:
     return np.where(percent, values / 100, values)
 
 
+def bare_numbers(text: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
+    """(n,) float64 if every cell is a number as programs write them, which is quick to read."""
+    try:
+        finite(text[:_TRIAL])
+        return finite(text)
+    except pa.ArrowInvalid:
+        return None
+
+
 def _plain(text: pa.Array, mark: str) -> np.ndarray:
-    """The fast path, which raises unless every cell is a bare number or missing."""
+    """Raises unless every cell is missing, or a number without signs of currency or thousands."""
     text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(NO_NUMBER)), None, text)
     if mark == ",":
         text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
@@ -91,16 +104,14 @@ def _plain(text: pa.Array, mark: str) -> np.ndarray:
 
 
 def finite(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """(n,) float64 of a numeric column, with NaN for whatever float32 can't hold."""
+    """(n,) float64 of a column that casts to it, with NaN for whatever float32 can't hold."""
     values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return np.where(np.abs(values) < np.finfo(np.float32).max, values, np.nan)
 
 
 def proven_marks(text: pa.Array) -> str:
     """The decimal marks that some cell proves, as 1.5 and 1.234,5 do but 1.234 doesn't."""
-    if not pc.any(pc.match_substring_regex(text, "[.,]")).as_py():
-        return ""
-    bare = _bare(text)
+    bare = _bare(text.filter(pc.match_substring_regex(text, "[.,]")).unique())
     point, comma = (pc.match_substring_regex(bare, _pattern(mark)) for mark in ".,")
     proofs = {".": pc.and_not(point, comma), ",": pc.and_not(comma, point)}
     return "".join(mark for mark, proof in proofs.items() if pc.any(proof).as_py())

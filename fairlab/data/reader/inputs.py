@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from fairlab.data.reader.pool import Pool
 from fairlab.data.reader.sheets import Notes
 from fairlab.data.records import Column
 from fairlab.errors import InputError
+from fairlab.threads import in_threads
 
 MAX_WIDTH, MAX_CELLS = 2000, 1_000_000_000  # encoded columns, and rows x encoded columns
 FEW = 20  # a column with no more values than this is never taken for an identifier
@@ -37,14 +39,18 @@ def infer(
     source: np.ndarray,
 ) -> tuple[tuple[Column, ...], np.ndarray, Notes]:
     """The columns that are inputs, their (n, columns) float32 values, and notices."""
-    columns: list[Column] = []
-    matrix = np.empty((len(pool), len(names)), dtype=np.float32, order="F")
-    left_out: dict[str, list[str]] = {}
-    for name in names:
+
+    def read(name: str) -> tuple[Column, np.ndarray] | str:
         found = _column(pool, name, name in numeric, name in categorical)
         is_guessed = name not in numeric and name not in categorical
         if is_guessed and not isinstance(found, str) and _names_the_source(found[1], source):
-            found = "other names for the source"
+            return "other names for the source"
+        return found
+
+    columns: list[Column] = []
+    matrix = np.empty((len(pool), len(names)), dtype=np.float32, order="F")
+    left_out: dict[str, list[str]] = {}
+    for name, found in zip(names, in_threads(read, names), strict=True):
         if isinstance(found, str):
             left_out.setdefault(found, []).append(repr(name))
             continue
@@ -61,28 +67,33 @@ def infer(
 
 def conform(pool: Pool, columns: Sequence[Column]) -> tuple[np.ndarray, Notes]:
     """New rows as (n, columns) float32 in the terms of training. An unseen category is NaN."""
-    matrix, notes = np.empty((len(pool), len(columns)), dtype=np.float32), []
-    for place, column in enumerate(columns):
-        name = pool.find(column.name)
-        if column.levels is None:
-            matrix[:, place] = _strict(name, *pool.numbers(name))
-            continue
-        found = pool.categories(name)
-        codes = found.positions(column.levels)
-        for code, level in enumerate(column.levels):
-            if cells.key(level) in _READ_AS_EMPTY:
-                codes[(codes < 0) & found.among({""})] = code
-            elif edges := BIN.fullmatch(level):  # the built-in tables bin ages and hours
-                values = cells.numbers(pa.array(found.names), ".")[found.codes]
-                codes[(int(edges[1]) < values) & (values <= int(edges[2]))] = code
-        matrix[:, place] = np.where(codes < 0, np.nan, codes)
-        if unseen := (codes < 0).sum():
-            example = found.names[found.codes[codes.argmin()]]
-            notes.append(
-                f"{unseen:,} row(s) have a {name!r} that training didn't, such as {example!r}. "
-                "It counts as an average value."
-            )
-    return matrix, tuple(notes)
+    matrix, notes = np.empty((len(pool), len(columns)), dtype=np.float32, order="F"), []
+    for place, (values, note) in enumerate(in_threads(partial(_conformed, pool), columns)):
+        matrix[:, place] = values
+        notes += note
+    return np.ascontiguousarray(matrix), tuple(notes)
+
+
+def _conformed(pool: Pool, column: Column) -> tuple[np.ndarray, Notes]:
+    name = pool.find(column.name)
+    if column.levels is None:
+        return _strict(name, *pool.numbers(name)), ()
+    found = pool.categories(name)
+    codes = found.positions(column.levels)
+    for code, level in enumerate(column.levels):
+        if cells.key(level) in _READ_AS_EMPTY:
+            codes[(codes < 0) & found.among({""})] = code
+        elif edges := BIN.fullmatch(level):  # the built-in tables bin ages and hours
+            values = cells.numbers(pa.array(found.names), ".")[found.codes]
+            codes[(int(edges[1]) < values) & (values <= int(edges[2]))] = code
+    if not (unseen := (codes < 0).sum()):
+        return codes, ()
+    example = found.names[found.codes[codes.argmin()]]
+    note = (
+        f"{unseen:,} row(s) have a {name!r} that training didn't, such as {example!r}. "
+        "It counts as an average value."
+    )
+    return np.where(codes < 0, np.nan, codes), (note,)
 
 
 def _column(

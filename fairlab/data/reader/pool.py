@@ -114,18 +114,22 @@ class Pool:
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
             values, others = cells.finite(column), pa.array([], pa.large_string())
         else:
-            text = cells.as_text(column)
+            text = column if pa.types.is_string(kind) else cells.as_text(column)
             edges = np.searchsorted(self.file, np.arange(len(self.files) + 1))
             parts = [self._parse(name, i, text[a : edges[i + 1]]) for i, a in enumerate(edges[:-1])]
             values = np.concatenate(parts)
-            others = text.filter(np.isnan(values))
+            others = cells.as_text(text.filter(np.isnan(values)))
             absent = pa.array(sorted(cells.NO_NUMBER | self.missing), others.type)
-            others = others.filter(pc.invert(pc.is_in(pc.utf8_lower(others), absent)))
+            spellings = others.unique()
+            words = spellings.filter(pc.invert(pc.is_in(pc.utf8_lower(spellings), absent)))
+            others = (
+                others if len(words) == len(spellings) else others.filter(pc.is_in(others, words))
+            )
         stand_ins = cells.numbers(pa.array(self.missing, pa.string()), ".")
         return np.where(np.isin(values, stand_ins), np.nan, values), others
 
-    def _parse(self, name: str, file: int, text: pa.Array) -> np.ndarray:
-        sample, other = _sample(text), {".": ",", ",": "."}.get(self.marks[file], "")
+    def _parse(self, name: str, file: int, text: pa.Array | pa.ChunkedArray) -> np.ndarray:
+        sample, other = cells.as_text(_sample(text)), {".": ",", ",": "."}.get(self.marks[file], "")
         # Only a column that holds the other mark can differ from the rest of its file.
         may_differ = pc.any(pc.match_substring(sample, other)).as_py()
         proven = cells.proven_marks(sample) if may_differ else ""
@@ -133,9 +137,10 @@ class Pool:
             return cells.numbers(text, mark)
         point, comma = (cells.numbers(text, mark) for mark in ".,")
         if (unclear := np.abs(point - comma) > 0).any():
+            example = text[unclear.argmax()].as_py().strip()
             raise InputError(
-                f"{text[unclear.argmax()].as_py()!r} in column {name!r} of {self.files[file]} may "
-                "have decimals or thousands. Set the option `decimal` to '.' or ','."
+                f"{example!r} in column {name!r} of {self.files[file]} may have decimals or "
+                "thousands. Set the option `decimal` to '.' or ','."
             )
         return np.fmax(point, comma)
 

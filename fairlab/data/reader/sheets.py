@@ -127,14 +127,23 @@ def _parse(
         return "skip"
 
     places = [str(place) for place in range(len(names))]
-    cells = pyarrow.csv.read_csv(
-        pa.BufferReader(raw),
-        pyarrow.csv.ReadOptions(column_names=places, use_threads=False, block_size=2**24),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, invalid_row_handler=skip
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
-    )
+
+    def read(on_ragged: Any) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(raw),
+            pyarrow.csv.ReadOptions(
+                use_threads=not on_ragged, block_size=2**24, column_names=places
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
+        )
+
+    try:
+        cells = read(None)
+    except pa.ArrowInvalid:
+        cells = read(skip)  # on one thread, since only then does Arrow number the rows
     cells = cells.slice(above.count(len(names))).rename_columns(names)
     if b'"' in raw and raw.count(b"\n") > len(cells) + len(above) + len(ragged):
         is_open = bool(raw.count(b'"') % 2)
