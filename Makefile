@@ -29,7 +29,9 @@ bench: .venv/installed-dev
 gpu-check: .venv/installed-dev
 	@$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'No CUDA GPU is available here.')"
 	$(BIN)/python -m pytest -m gpu
-	@for name in pcgrad surgery flea; do $(BIN)/python -m benchmarks.$$name --device cuda || exit; done
+	$(BIN)/python -m benchmarks.pcgrad --device cuda
+	$(BIN)/python -m benchmarks.surgery --device cuda --rounds 25
+	$(BIN)/python -m benchmarks.flea --device cuda
 
 faces: .venv/installed
 	$(TRAIN) experiment=faces $(ARGS)

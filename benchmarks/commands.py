@@ -63,6 +63,9 @@ def beside_scripts(tables: list[Path], pooled: list[Process]) -> Iterator[list[o
         times = ours.seconds, theirs.seconds, theirs.seconds / ours.seconds
         return [name, *times, ours.megabytes, theirs.megabytes]
 
+    for library in ("torch", "lightning"):
+        alone = python("-c", f"import gc, os; gc.disable(); import {library}; os._exit(0)")
+        yield [f"`import {library}` alone", alone.seconds, "", "", alone.megabytes, ""]
     one_thread = {"OMP_NUM_THREADS": "1"}  # the faster setting for them
     for size, table, trained in zip(SIZES, tables, pooled, strict=True):
         model, out = table.with_suffix(".joblib"), table.with_suffix(".scores.csv")

@@ -10,13 +10,12 @@ from fairlab.defenses.consensus import consensus
 
 
 def against_flea() -> Iterator[tuple[object, ...]]:
-    from fairlab.defenses import distances, flea  # torch would count against the other table
+    from fairlab.defenses.flea import flea  # torch would count against the other table
 
     records = folktables.load().records
 
     def uncached_flea() -> object:
-        matrices = distances.distances(records, tuple(distances.DISTANCES), "cpu", store=False)
-        return flea.select(matrices.values(), 26, "sum")
+        return flea(records, max_corrupted=25, store=False)
 
     times = race({"flea": uncached_flea, "consensus": lambda: consensus(records)}, rounds=2)
     yield f"{len(records):,}", times["flea"], times["consensus"], times["flea"] / times["consensus"]

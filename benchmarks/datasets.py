@@ -15,7 +15,7 @@ from benchmarks.pools import pool, save
 from fairlab.data.folktables import FIPS
 from fairlab.storage import data_folder
 
-# Each script prints the seconds of its work. Its imports are not timed, but count in its memory.
+# Each script prints the seconds of its work. Its imports count in neither its time nor its memory.
 TIMED = "import time; {}\nstart = time.perf_counter()\n{}\nprint(time.perf_counter() - start)"
 PILLOW = """
 with tarfile.open({!r}) as archive:
@@ -64,8 +64,8 @@ def write_census(data: Path, region: str, rows: int, year: int = 2018) -> Path:
 
 
 def measure(imports: str, work: str) -> tuple[float, float]:
-    done = python("-c", TIMED.format(imports, work))
-    return float(done.output), done.megabytes
+    done, idle = (python("-c", TIMED.format(imports, job)) for job in (work, "pass"))
+    return float(done.output), done.megabytes - idle.megabytes
 
 
 def versus(name: str, ours: tuple[str, str], theirs: tuple[str, str]) -> list[object]:

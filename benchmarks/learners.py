@@ -14,8 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table, race
 from fairlab.data.records import Records
-from fairlab.run.assemble import build, prepare_data, prepare_model
+from fairlab.run.assemble import prepare_data, prepare_model
 from fairlab.run.trainer import fit, make_trainer
+from fairlab.targets import build
 from fairlab.train import compose
 
 GAP = 0.02

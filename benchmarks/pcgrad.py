@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader, RandomSampler
 
 from benchmarks.harness import print_table, python, race, seconds
 from benchmarks.ordinary_pcgrad import PIXELS, Jpegs, Ordinary
-from benchmarks.surgery import BATCH, finished, options, stock_cnn
+from benchmarks.surgery import BATCH, CHANNELS, finished, options, stock_cnn, vmap_layout
 from fairlab.models.cnn import CNN
 from fairlab.run.allocator import keep_freed_memory
 
@@ -29,7 +29,7 @@ WARM_UP = 3
 def operations_per_image() -> int:
     """In the convolutions: one forward pass, and for two tasks a backward pass to the weights
     and, except in the first block, to the inputs."""
-    blocks = enumerate(pairwise([3, 32, 64, 128, 256]))
+    blocks = enumerate(pairwise([3, *CHANNELS]))
     return sum(2 * 9 * a * b * (PIXELS >> i) ** 2 * (5 if i else 3) for i, (a, b) in blocks)
 
 
@@ -78,7 +78,9 @@ def write_pictures(folder: Path) -> list[Path]:
     return files
 
 
-def fairlab_pace(folder: Path, device: torch.device, steps: int) -> tuple[float, float]:
+def fairlab_pace(
+    folder: Path, device: torch.device, steps: int, graphs: bool
+) -> tuple[float, float]:
     """Images a second, and the operations a second that the same process can reach."""
     output = python(
         *("-m", "fairlab.train", "strategy=pcgrad", "protocol=published", "dataset=images"),
@@ -87,7 +89,7 @@ def fairlab_pace(folder: Path, device: torch.device, steps: int) -> tuple[float,
         *(
             "dataset.target=smiling",
             "dataset.protected=female",
-            f"hydra.run.dir='{folder / 'run'}'",
+            f"hydra.run.dir='{folder / str(graphs)}'",
         ),
         *(f"trainer.accelerator={device.type}", "trainer.enable_progress_bar=false"),
         # These epochs are an eighth of LFWA's, so what happens between them is left out.
@@ -96,7 +98,7 @@ def fairlab_pace(folder: Path, device: torch.device, steps: int) -> tuple[float,
             "trainer.enable_checkpointing=false",
             "trainer.max_epochs=999",
         ),
-        "cuda_graphs=true",  # as by default, which only the stopwatch would change
+        f"cuda_graphs={graphs}",  # auto would take the stopwatch for a user's code
         f"+trainer.callbacks=[{{_target_:benchmarks.pcgrad.Stopwatch,steps:{steps}}}]",
         env={"FAIRLAB_CACHE": str(folder / "cache")},
     ).output
@@ -109,20 +111,24 @@ def rival_paces(
 ) -> Iterator[tuple[str, float]]:
     sampler = RandomSampler(files, replacement=True, num_samples=10**9)
     workers = 0 if device.type == "cpu" else 8  # a CPU has no idle core to decode on
-    loader = iter(DataLoader(Jpegs(files), BATCH, sampler=sampler, num_workers=workers))
+    loading = {"sampler": sampler, "num_workers": workers, "pin_memory": workers > 0}
+    loader = iter(DataLoader(Jpegs(files), BATCH, **loading))
 
     def decoded() -> list[Tensor]:
-        return [field.to(device) for field in next(loader)]
+        return [field.to(device, non_blocking=True) for field in next(loader)]
 
     images, *targets = decoded()
-    images = images.contiguous(memory_format=torch.channels_last)
 
-    def torchjd(backbone: torch.nn.Module, note: str) -> dict[str, Callable[[], None]]:
+    def torchjd(network: Callable[[], torch.nn.Module], note: str) -> dict[str, Callable[[], None]]:
         """It is spared all loading and augmentation, and given the faster layout."""
-        step = Ordinary(backbone.to(memory_format=torch.channels_last), device).with_torchjd
-        chunks = {"defaults": None, "parallel_chunk_size=1": 1}
+
+        def step(chunk: int | None, layout: torch.memory_format) -> Callable[[], None]:
+            model = Ordinary(network().to(memory_format=layout), device)
+            return partial(model.with_torchjd, chunk, images.to(memory_format=layout), *targets)
+
         return {
-            f"TorchJD, {k}{note}": partial(step, v, images, *targets) for k, v in chunks.items()
+            f"TorchJD, defaults{note}": step(None, vmap_layout(device)),
+            f"TorchJD, parallel_chunk_size=1{note}": step(1, torch.channels_last),
         }
 
     def paces(rivals: dict[str, Callable[[], None]]) -> Iterator[tuple[str, float]]:
@@ -133,10 +139,12 @@ def rival_paces(
 
     ordinary = Ordinary(stock_cnn(), device)
     yield from paces(
-        {"Ordinary loop": lambda: ordinary.by_hand(*decoded())} | torchjd(stock_cnn(), "")
+        {"Ordinary loop": lambda: ordinary.by_hand(*decoded())} | torchjd(stock_cnn, "")
     )
-    keep_freed_memory()
-    yield from paces(torchjd(CNN(), ", lent fairlab's layers and allocator setting"))
+    if device.type == "cpu":
+        keep_freed_memory()
+        lent = ", lent fairlab's layers and allocator setting"
+        yield from paces(torchjd(partial(CNN, CHANNELS), lent))
 
 
 if __name__ == "__main__":
@@ -144,8 +152,12 @@ if __name__ == "__main__":
     lap = 1 if chosen.device.type == "cpu" else 40
     with tempfile.TemporaryDirectory() as scratch:
         pictures = write_pictures(Path(scratch))
-        ours, limit = fairlab_pace(Path(scratch), chosen.device, 4 * lap * chosen.rounds)
-        rows = [("fairlab.train", ours), *rival_paces(pictures, chosen.device, lap, chosen.rounds)]
+        train = partial(fairlab_pace, Path(scratch), chosen.device, 4 * lap * chosen.rounds)
+        ours, limit = train(graphs=True)
+        rows = [("fairlab.train", ours)]
+        if chosen.device.type == "cuda":
+            rows.append(("fairlab.train cuda_graphs=false", train(graphs=False)[0]))
+        rows += rival_paces(pictures, chosen.device, lap, chosen.rounds)
     ceiling = limit / operations_per_image()
     print_table(
         f"PCGrad on {chosen.device}, protocol=published, generated JPEGs "

@@ -21,15 +21,21 @@ from fairlab.surgery import FeatureSurgery, GradientSurgery
 from fairlab.surgery.weightings import total
 
 BATCH, PIXELS, WIDTH = 64, 48, 256
+CHANNELS = 32, 64, 128, WIDTH
 
 
 def stock_cnn() -> nn.Sequential:
     """The published network, written with torch.nn's own layers."""
     layers: list[nn.Module] = []
-    for inputs, outputs in pairwise([3, 32, 64, 128, WIDTH]):
+    for inputs, outputs in pairwise([3, *CHANNELS]):
         convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
         layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True), nn.MaxPool2d(2)]
     return nn.Sequential(*layers[:-1], nn.AdaptiveAvgPool2d(1), nn.Flatten())
+
+
+def vmap_layout(device: torch.device) -> torch.memory_format:
+    """The faster one that TorchJD's defaults can use: vmap fails on cuDNN's channels-last norm."""
+    return torch.channels_last if device.type == "cpu" else torch.contiguous_format
 
 
 def torchjd_backward(
@@ -66,12 +72,12 @@ def peak_megabytes(work: Callable[[], object], device: torch.device) -> float:
 class Steps(LightningModule):
     """Every rival's step, on the same weights and batch."""
 
-    def __init__(self, backbone: nn.Module, tasks: int) -> None:
+    def __init__(self, backbone: nn.Module, tasks: int, layout: torch.memory_format) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.backbone = backbone.to(memory_format=torch.channels_last)
+        self.backbone = backbone.to(memory_format=layout)
         self.heads = nn.ModuleList(nn.Linear(WIDTH, 1) for _ in range(tasks))
-        self.images = nn.Buffer(torch.rand(BATCH, PIXELS, PIXELS, 3).permute(0, 3, 1, 2))
+        self.images = nn.Buffer(torch.rand(BATCH, 3, PIXELS, PIXELS).to(memory_format=layout))
         self.labels = nn.Buffer(torch.rand(tasks, BATCH, 1).round())
 
     def forward(self) -> tuple[list[Tensor], Tensor]:
@@ -118,9 +124,12 @@ class Steps(LightningModule):
 
 
 def beside_torchjd(device: torch.device, rounds: int) -> Iterator[list[object]]:
-    for name, network in {"fairlab's": CNN, "torch.nn layers": stock_cnn}.items():
+    networks = {"torch.nn layers": stock_cnn}
+    if device.type == "cpu":  # only there do fairlab's layers differ from them
+        networks["fairlab's"] = partial(CNN, CHANNELS)
+    for name, network in networks.items():
         for tasks in (2, 5, 10):
-            steps = Steps(network(), tasks)
+            steps = Steps(network(), tasks, vmap_layout(device))
             rivals = [steps.exact, partial(steps.torchjd, None), partial(steps.torchjd, 1)]
             (ours, default, chunked), peaks = steps.measure(rivals, device, rounds)
             memory = " / ".join(f"{peak:.0f}" for peak in peaks)
@@ -128,7 +137,7 @@ def beside_torchjd(device: torch.device, rounds: int) -> Iterator[list[object]]:
 
 
 def beside_the_sum(device: torch.device, rounds: int) -> Iterator[list[object]]:
-    steps = Steps(CNN(), tasks=2)
+    steps = Steps(CNN(CHANNELS), 2, torch.channels_last)
     rivals = {"sum": steps.summed, "feature-level PCGrad": steps.at_features, "PCGrad": steps.exact}
     times, peaks = steps.measure(list(rivals.values()), device, 3 * rounds)
     for name, time, peak in zip(rivals, times, peaks, strict=True):
@@ -149,7 +158,7 @@ def options() -> argparse.Namespace:
 if __name__ == "__main__":
     chosen = options()
     print_table(
-        f"A PCGrad step on {chosen.device}: batch {BATCH}, {PIXELS} px, channels-last",
+        f"A PCGrad step on {chosen.device}: batch {BATCH}, {PIXELS} px",
         [
             *("Network", "Tasks", "fairlab (ms)", "Speed-up over TorchJD's defaults"),
             *("Over parallel_chunk_size=1", "Peak MB, in the same order"),

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from fairlab.data.arrays import records_from_arrays
 from fairlab.data.records import Records
 from fairlab.defenses.consensus import RISK, consensus
-from fairlab.defenses.selection import Selection, assumed_clean
+from fairlab.defenses.selection import Selection
 
 
 class SourceFilter(BaseEstimator, ABC):
@@ -54,13 +54,19 @@ class FleaFilter(SourceFilter):
         self.device = device
 
     def _select(self, records: Records) -> Selection:
-        from fairlab.defenses import distances, flea  # only this filter needs torch
+        from fairlab.defenses.flea import DISTANCES, flea  # only this filter needs torch
 
-        clean = assumed_clean(len(self.sources_), self.max_corrupted)
-        matrices = distances.distances(records, self.scores, self.device, store=False)
-        for name in distances.DISTANCES:
-            setattr(self, f"{name}_", matrices.get(name))
-        return flea.select(matrices.values(), clean, self.combine)
+        selection = flea(
+            records,
+            max_corrupted=self.max_corrupted,
+            scores=self.scores,
+            combine=self.combine,
+            device=self.device,
+            store=False,
+        )
+        for name in DISTANCES:
+            setattr(self, f"{name}_", selection.parts.get(name))
+        return selection
 
 
 class ConsensusFilter(SourceFilter):

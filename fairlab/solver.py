@@ -5,7 +5,6 @@ keeps it, as in sequential quadratic programming, so a gap that belongs at zero 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -18,12 +17,6 @@ _TINY = 1e-20
 _SHORTEST_STEP = 1e-6  # below this, rounding in float32 hides any further decrease
 
 
-@dataclass(frozen=True)
-class Solution:
-    weights: Tensor  # (P, d)
-    shortfall: Tensor  # (P,) the decrease that one more step promised; within tolerance if solved
-
-
 def minimise(
     evaluate: Evaluate,
     start: Tensor,
@@ -31,14 +24,14 @@ def minimise(
     *,
     tolerance: float,
     max_iterations: int = 300,
-) -> Solution:
-    """Minimise loss + |gap| from `start` (P, d), given rough Hessians `curvature` (P, d, d).
+) -> Tensor:
+    """The weights (P, d) that minimise loss + |gap|, given rough Hessians `curvature` (P, d, d).
 
     A problem is done, and costs nothing further, once a full step promises a decrease of less
     than `tolerance`. It also ends if rounding hides the promised decrease, or after
-    `max_iterations`; `Solution.shortfall` tells by how much it then missed.
+    `max_iterations`.
     """
-    solution = Solution(start.clone(), start.new_zeros(len(start)))
+    solution = start.clone()
     active, weights = torch.arange(len(start), device=start.device), start
     inverse = _inverse(curvature)
     values, gradients = evaluate(active, weights)
@@ -51,7 +44,7 @@ def minimise(
         predicted = values + vecdot(gradients, direction[:, None])
         promise = _merit(values, price) - _merit(predicted, price)
 
-        solution.weights[active], solution.shortfall[active] = weights, promise
+        solution[active] = weights
         unsolved = ((promise > tolerance) & (length > _SHORTEST_STEP)).nonzero()[:, 0]
         if not len(unsolved) or iteration == max_iterations:
             break

@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 from fairlab.data import toy_faces, toy_table
@@ -12,6 +13,7 @@ from fairlab.data.reader.sheets import Layout
 from fairlab.data.records import Column
 from fairlab.errors import InputError
 from fairlab.evaluation import metrics
+from fairlab.models import checkpoint
 from fairlab.predict import DataWarning, main, predict
 from fairlab.run.execute import execute
 from fairlab.train import CONF, compose
@@ -140,11 +142,12 @@ def test_predictions_on_pictures_equal_the_runs_own(tmp_path):
     for name, pixels in zip(names, records.inputs, strict=True):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         Image.fromarray(pixels).resize((30, 24)).save(tmp_path / name)
-    frame = pd.DataFrame({"photo": names, "smile": records.label, "sex": records.group})
+    frame = pd.DataFrame({"thumbnail": names[0], "photo": names, "smile": records.label})
+    frame["sex"] = records.group
     frame[99:].to_csv(tmp_path / "pool.csv", index=False)
     frame[:99].to_csv(tmp_path / "test.csv", index=False)
     options = {"folder": tmp_path, "labels": tmp_path / "pool.csv", "test": tmp_path / "test.csv"}
-    options |= {"target": "smile", "protected": "sex"}
+    options |= {"target": "smile", "protected": "sex", "file": "photo"}
     overrides = ["dataset=images", *(f"dataset.{k}='{v}'" for k, v in options.items())]
     recipe = ["strategy=pooled", "learner=plain", "dataset.size=16", "dataset.crop=0.8"]
     _, own = train(tmp_path / "run", *overrides, *recipe)
@@ -166,6 +169,16 @@ def test_the_decimal_mark_named_in_training_holds_for_new_rows(tmp_path):
     table = "dataset=table", "strategy=pooled", "learner=plain", *(f"dataset.{o}" for o in options)
     execute(compose(*table), tmp_path, quiet=True)
     assert predict(tmp_path, path).prediction[[0, 98]].tolist() == ["0", "1"]
+
+
+def test_a_backbone_of_ones_own_is_built_only_once_all_of_its_parts_are_trusted(tmp_path):
+    own = "_target_=tests.run.runs.Activated", "activation={_target_:torch.nn.Tanh}"
+    table = "dataset=toy_table", "dataset.rows=300", "trainer.max_epochs=1"
+    execute(compose(*table, *(f"++model.{option}" for option in own)), tmp_path, quiet=True)
+    with pytest.raises(InputError, match=r"add: --trust torch\.nn\.Tanh$"):
+        checkpoint.load(tmp_path, trust=["tests.run.runs.Activated"])
+    model = checkpoint.load(tmp_path, trust=["tests.run.runs.Activated", "torch.nn.Tanh"])
+    assert isinstance(model.committee.members[0].backbone[-1], torch.nn.Tanh)
 
 
 def test_a_diverged_run_leaves_no_model(tmp_path):

@@ -19,17 +19,7 @@ def test_reaches_the_closed_form_minimum_of_a_quadratic_plus_an_absolute_value(p
 
     give = torch.linalg.solve(hessian, normal)
     force = ((normal * centre).sum(1) / (normal * give).sum(1)).clamp(-price, price)
-    torch.testing.assert_close(found.weights, centre - force[:, None] * give, atol=1e-2, rtol=0)
-    assert found.shortfall.max() < 1e-4
-
-
-def test_a_problem_cut_short_reports_its_shortfall():
-    def evaluate(_, w):
-        return torch.cat([w**4, 0 * w], 1), torch.stack([4 * w**3, 0 * w], 1)
-
-    start, curvature = torch.ones(1, 1), torch.full((1, 1, 1), 20.0)
-    assert minimise(evaluate, start, curvature, tolerance=1e-6, max_iterations=1).shortfall > 1e-2
-    assert minimise(evaluate, start, curvature, tolerance=1e-6).shortfall <= 1e-6
+    torch.testing.assert_close(found, centre - force[:, None] * give, atol=1e-2, rtol=0)
 
 
 def test_whitening_ignores_scale_and_drops_zero_and_repeated_columns():

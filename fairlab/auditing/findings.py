@@ -9,7 +9,7 @@ from fairlab.auditing.remarks import flea_reasons, remarks
 from fairlab.data.records import Dataset, Records, Schema
 from fairlab.defenses.consensus import consensus
 from fairlab.defenses.consensus.reasons import TOO_SMALL, cell_counts
-from fairlab.defenses.selection import Selection, assumed_clean
+from fairlab.defenses.selection import Selection
 from fairlab.errors import InputError
 
 _SCALES = {
@@ -142,12 +142,10 @@ def audit(dataset: Dataset, defense: str, max_corrupted: int | None) -> Audit:
 
 def _flea(records: Records, *, max_corrupted: int | None) -> Selection:
     """FLEA with reasons. Nothing derived from the user's rows goes into the cache."""
-    clean = assumed_clean(len(records.schema.sources), max_corrupted)
-    from fairlab.defenses import distances, flea  # only this filter needs torch
+    from fairlab.defenses.flea import flea  # only this filter needs torch
 
-    matrices = distances.distances(records, tuple(distances.DISTANCES), "cpu", store=False)
-    selection = flea.select(matrices.values(), clean, "sum")
-    return replace(selection, reasons=flea_reasons(records, matrices, selection.kept))
+    selection = flea(records, max_corrupted=max_corrupted, store=False)
+    return replace(selection, reasons=flea_reasons(records, selection.parts, selection.kept))
 
 
 _FILTERS = {"consensus": consensus, "flea": _flea}

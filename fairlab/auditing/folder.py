@@ -1,7 +1,5 @@
 """Saves an audit, replacing only files that an earlier audit wrote and nobody has changed."""
 
-import json
-from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,10 +12,9 @@ from fairlab.data.reader.pool import Paths, find_files
 from fairlab.data.reader.sheets import listed
 from fairlab.data.table import TableDataset
 from fairlab.errors import InputError
-from fairlab.storage import atomic, digest
+from fairlab.receipts import Receipt
 
 _NAMES = ("audit.html", "audit.json", "sources.csv", "kept.csv", "kept.parquet")
-_RECEIPT = ".fairlab-audit.json"  # the digest of each file written
 _MOST_MAPPED = 60  # sources in the heat map
 _MOST_GROUPS = 8  # in the page's table of rates by source
 
@@ -30,15 +27,7 @@ def check(out: Path, paths: Paths) -> None:
     folders = {Path(path).resolve() for path in listed(paths)}
     if out.resolve() in folders or ours.intersection(f.resolve() for f in find_files(paths)):
         raise InputError(f"{out} holds what is being audited. Name another folder with --out.")
-    receipt = {}
-    with suppress(OSError, ValueError, TypeError):
-        receipt = dict(json.loads((out / _RECEIPT).read_bytes()))
-    for path in (out / name for name in _NAMES):
-        if path.exists() and (path.is_dir() or receipt.get(path.name) != digest(path)):
-            raise InputError(
-                f"{path} is not as an audit left it, so it won't be replaced. "
-                "Move it, or name another folder with --out."
-            )
+    Receipt(out, "audit").check(_NAMES)
 
 
 def write(out: Path, audit: Audit, dataset: TableDataset, source: str | None) -> list[str]:
@@ -47,20 +36,15 @@ def write(out: Path, audit: Audit, dataset: TableDataset, source: str | None) ->
 
     from fairlab.reporting.pages import write_csv, write_page, write_text
 
-    for name in _NAMES:
-        (out / name).unlink(missing_ok=True)
-    try:
-        rows = _kept_rows(audit, dataset, source)
+    rows = _kept_rows(audit, dataset, source)
+    with Receipt(out, "audit").replacing() as draft:
         # Between commas, 7.317 would be read back as seven and a bit.
-        kept, said = _write_rows(out, rows, ";" if dataset.has_decimal_commas else ",")
-        write_text(out / "audit.json", audit.to_json())
-        write_csv(out / "sources.csv", pd.DataFrame(_source_rows(audit)))
-        write_page(out / "audit.html", "audit.html", **_page(audit))
-    finally:
-        written = {name: digest(out / name) for name in _NAMES if (out / name).exists()}
-        write_text(out / _RECEIPT, json.dumps(written))
+        kept, said = _write_rows(draft, rows, ";" if dataset.has_decimal_commas else ",")
+        write_text(draft / "audit.json", audit.to_json())
+        write_csv(draft / "sources.csv", pd.DataFrame(_source_rows(audit)))
+        write_page(draft / "audit.html", "audit.html", **_page(audit))
     column = source or rows.column_names[-1]
-    where = f"Kept rows: {kept} (to train on them, set dataset.source to {column!r})"
+    where = f"Kept rows: {out / kept.name} (to train on them, set dataset.source to {column!r})"
     return [*said, f"Page: {out / 'audit.html'}", where]
 
 
@@ -88,11 +72,10 @@ def _write_rows(out: Path, rows: pa.Table, delimiter: str) -> tuple[Path, list[s
     runs = any(pc.any(pc.match_substring_regex(text, FORMULA)).as_py() for text in texts)
     as_csv = is_text and not runs
     path = out / ("kept.csv" if as_csv else "kept.parquet")
-    with atomic(path) as scratch:
-        if as_csv:
-            csv.write_csv(rows, scratch, csv.WriteOptions(delimiter=delimiter))
-        else:
-            parquet.write_table(rows, scratch)
+    if as_csv:
+        csv.write_csv(rows, path, csv.WriteOptions(delimiter=delimiter))
+    else:
+        parquet.write_table(rows, path)
     why = "The kept rows are in Parquet: a spreadsheet would run some of their text as formulas."
     return path, [why] if runs else []
 

@@ -41,6 +41,7 @@ def load(
     folder = Path(folder).expanduser()
     files = locate(folder, training.pool, file)
     records = _with_pictures(training, files, framing)
+    records = records.replace(schema=replace(records.schema, picture_column=file))
     tested = None
     if held is not None:
         test_files = locate(folder, held.pool, file)
@@ -49,7 +50,7 @@ def load(
                 f"{len(shared):,} test picture(s) are in training too, such as {min(shared)}. "
                 "Remove them from one of the tables."
             )
-        tested = _with_pictures(held, test_files, framing)
+        tested = _with_pictures(held, test_files, framing).replace(schema=records.schema)
     return Dataset(records, tested, known_clean=False, notes=notes_of(training, held))
 
 

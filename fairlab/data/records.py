@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +40,7 @@ class Schema:
     group_is_input: bool = False
     missing: tuple[str, ...] = ()  # values that stand for none in a user's files, such as "-999"
     decimal: str | None = None  # the mark that the user named for those files
+    picture_column: str | None = None  # that the user named, in a table of pictures
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -127,6 +129,7 @@ class Dataset:
     generated: bool = False
     notes: tuple[str, ...] = ()  # statistics and notices, printed before training
 
+    @cached_property
     def digest(self) -> str:
         """A hash of all the rows."""
         parts = [part for part in (self.records, self.test) if part is not None]

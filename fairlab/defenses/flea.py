@@ -1,6 +1,7 @@
 """FLEA's selection rule (Iofinova, Konstantinov and Lampert 2022)."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,10 +20,12 @@ def flea(
     scores: Sequence[str] = tuple(DISTANCES),
     combine: str = "sum",
     device: str = "cpu",
+    store: bool = True,
 ) -> Selection:
     """Keep the K = N - `max_corrupted` sources that lie closest to a majority of the others."""
     clean = assumed_clean(len(records.schema.sources), max_corrupted)
-    return select(distances(records, scores, device).values(), clean, combine)
+    parts = distances(records, scores, device, store=store)
+    return replace(select(parts.values(), clean, combine), parts=parts)
 
 
 def select(matrices: Iterable[np.ndarray], clean: int, combine: str) -> Selection:

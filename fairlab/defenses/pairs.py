@@ -104,7 +104,7 @@ class Sources:
                 curvature=self.moments[s].add_(self.moments[t]).div_(8),
                 tolerance=tolerance,
             )
-            matrix[s, t] = distance(s, t, solution.weights)
+            matrix[s, t] = distance(s, t, solution)
         return torch.maximum(matrix, matrix.T)
 
 

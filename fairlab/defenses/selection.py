@@ -1,7 +1,7 @@
 """What a defense returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ class Selection:
     sets: tuple[tuple[int, ...], ...]
     scores: np.ndarray | None = None  # (sources,), the higher the more suspect
     distances: np.ndarray | None = None  # (sources, sources)
+    parts: dict[str, np.ndarray] = field(default_factory=dict)  # that `distances` is made of
     reasons: tuple[str, ...] | None = None  # one for each source
 
     @classmethod

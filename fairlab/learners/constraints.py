@@ -1,4 +1,4 @@
-"""The fairness constraints: which positive rates each one compares between the groups."""
+"""A fairness criterion as a constraint: its rates and gaps on a batch, and their bounds."""
 
 from dataclasses import dataclass
 
@@ -6,14 +6,8 @@ import torch
 from torch import Tensor
 
 from fairlab.datamodule.batches import Batch
+from fairlab.evaluation.criteria import CRITERIA
 from fairlab.learners.objective import sums_by
-
-# One row a rate: whether it counts the rows with label 0, and those with label 1.
-_LABELS = {
-    "demographic_parity": [[1, 1]],
-    "equal_opportunity": [[0, 1]],
-    "equalized_odds": [[1, 0], [0, 1]],
-}
 
 
 @dataclass(frozen=True)
@@ -31,7 +25,7 @@ class Constraint:
         def pool(table: Tensor) -> Tensor:
             by_label = table.unflatten(-1, (2, self.groups)).unbind(-2)
             return torch.stack(
-                [a * by_label[0] + b * by_label[1] for a, b in _LABELS[self.name]], -2
+                [a * by_label[0] + b * by_label[1] for a, b in CRITERIA[self.name]], -2
             )
 
         return pool(positives) / pool(counts).clamp(min=1), pool(counts)

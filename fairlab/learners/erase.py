@@ -16,6 +16,7 @@ from torch import Tensor
 from fairlab.data.records import Records
 from fairlab.datamodule.batches import Batch
 from fairlab.learners.base import Learner
+from fairlab.learners.constraints import leeway
 from fairlab.learners.degendering import scale_gradient
 from fairlab.models.classifier import Classifier
 from fairlab.models.erased import erase
@@ -74,8 +75,8 @@ def fit_multipliers(
     # A price moves a small group's threshold the furthest, so it takes the shortest steps.
     reach = len(group) / sizes
     pace = 1 / (reach[:, None] + reach) / len(present)
-    # Rates move a whole row at a time, which a group of a few rows must be allowed.
-    allowed = max_gap + (0.5 / sizes[:, None] + 0.5 / sizes)
+    extra = leeway(torch.tensor(sizes, dtype=torch.float64), max_gap).numpy()
+    allowed = max_gap + extra[:, None] + extra
 
     prices = np.zeros_like(pace)
     tried = []

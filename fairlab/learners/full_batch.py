@@ -70,7 +70,7 @@ def solve(
 
     start = identity.new_zeros(len(designs), len(identity)) if start is None else start
     curvature = identity.expand(len(designs), -1, -1) / 6  # about p(1 - p)
-    return minimise(evaluate, start, curvature, tolerance=TOLERANCE, **options).weights
+    return minimise(evaluate, start, curvature, tolerance=TOLERANCE, **options)
 
 
 def fit_heads(

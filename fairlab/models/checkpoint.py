@@ -1,7 +1,6 @@
 """A trained model with its encoding, and `model.pt`, which loads without running code."""
 
 import pickle
-import pkgutil
 import re
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
@@ -19,6 +18,7 @@ from fairlab.errors import InputError
 from fairlab.models.classifier import Committee
 from fairlab.models.erased import Erased, erase
 from fairlab.storage import atomic
+from fairlab.targets import build, imported, targets_in
 
 FORMAT = 1
 
@@ -70,8 +70,15 @@ def load(folder: Path, *, trust: Collection[str] = ()) -> TrainedModel:
     if version > FORMAT:
         raise InputError(f"{path} was written by a later fairlab. Upgrade fairlab to read it.")
 
+    targets = dict.fromkeys(targets_in(contents["backbone"]))
+    if foreign := [name for name in targets if name not in trust and not _is_own_module(name)]:
+        raise InputError(
+            f"This model's backbone uses {foreign[0]}, which is not one of fairlab's, and building "
+            f"it would run its code. If it is yours, add: --trust {' --trust '.join(foreign)}"
+        )
+
     schema = Schema.from_dict(contents["schema"])
-    backbones = (_backbone(trust, **contents["backbone"]) for _ in range(contents["members"]))
+    backbones = (build(contents["backbone"]) for _ in range(contents["members"]))
     committee = Committee(backbones, len(schema.groups))
     if contents.get("erased"):
         erase(committee.members[0])
@@ -80,14 +87,8 @@ def load(folder: Path, *, trust: Collection[str] = ()) -> TrainedModel:
     return TrainedModel(schema, encoder, contents["backbone"], committee.eval())
 
 
-def _backbone(trust: Collection[str], /, _target_: str, **arguments: Any) -> nn.Module:
-    if _target_ in trust:
-        return pkgutil.resolve_name(_target_)(**arguments)
-    if re.fullmatch(r"fairlab\.models\.\w+\.[A-Z]\w*", _target_):
-        kind = pkgutil.resolve_name(_target_)
-        if kind.__module__.startswith("fairlab.models.") and issubclass(kind, nn.Module):
-            return kind(**arguments)
-    raise InputError(
-        f"This model's backbone, {_target_}, is not one of fairlab's, and building it would run "
-        f"its code. If it is yours, name it as trusted: --trust {_target_}"
-    )
+def _is_own_module(target: str) -> bool:
+    if not re.fullmatch(r"fairlab\.models\.\w+\.[A-Z]\w*", target):
+        return False
+    kind = imported(target)
+    return kind.__module__.startswith("fairlab.models.") and issubclass(kind, nn.Module)

@@ -12,7 +12,7 @@ from fairlab.models.norm_pool import normalize_and_pool
 class CNN(nn.Module):
     """Blocks of 3x3 convolution, batch norm and ReLU, max-pooled between and averaged on top."""
 
-    def __init__(self, channels: Sequence[int] = (32, 64, 128, 256)) -> None:
+    def __init__(self, channels: Sequence[int]) -> None:
         super().__init__()
         self.width = channels[-1]
         self.convolutions = nn.ModuleList(

@@ -140,7 +140,9 @@ def front(runs: pd.DataFrame, cells: Sequence[Cell], chosen: pd.Series | None) -
         axes.plot(rows["leakage.worst"], rows["test.accuracy"], **{"linestyle": "", **look})
 
     for learner, rows in runs.drop(best.index).groupby("learner", sort=False):
-        draw(rows, marker=shapes[learner], color=_GREY, label=f"{learner}, dominated")
+        names = rows["method"].str.partition(" (")[0].unique()
+        name = names[0] if len(names) == 1 else learner
+        draw(rows, marker=shapes[learner], color=_GREY, label=f"{name}, dominated")
     draw(best, linestyle="-", drawstyle="steps-post", color="#39424e", lw=0.8)
     for method, colour in colours.items():
         rows = best[best["method"] == method]

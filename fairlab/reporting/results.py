@@ -121,7 +121,7 @@ def _label(
         keys = _telling_keys([settings[index] for index in members])
         for index in members if keys else ():
             shown = (f"{k.removeprefix('run.')}={settings[index].get(k, _ABSENT)}" for k in keys)
-            labels[index] = f"{name} ({', '.join(shown)})"
+            labels[index] = f"{name} ({', '.join(shown)})".replace("=None", "=null")
     return labels
 
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from fairlab.cells import Cell, read_cells
 from fairlab.errors import InputError
+from fairlab.receipts import Receipt
 from fairlab.reporting import figures, pareto, selection, statistics, tables
 from fairlab.reporting.pages import write_csv, write_page, write_text
 from fairlab.reporting.results import order, tidy
@@ -19,15 +20,6 @@ from fairlab.reporting.tables import Table
 from fairlab.storage import atomic
 
 MOST_DRAWN_STUDIES = 40
-_DRAWN = ".figures"  # lists the files that a report put into figures/
-_FILES = (
-    "report.html",
-    "results.csv",
-    "worst_case.csv",
-    "differences.csv",
-    "tables.md",
-    "tables.tex",
-)
 _MOST_BARS = 8  # methods in one figure, beyond which each learner gets its own
 
 
@@ -43,7 +35,6 @@ class Picture:
     title: str
     png: bytes
     note: str
-    file: str  # its name in figures/
 
 
 @dataclass(frozen=True)
@@ -59,10 +50,20 @@ def write_report(
 ) -> list[str]:
     """Report on every run below `root`. Returns the lines that a terminal should show."""
     found = read_cells(root)
-    cells = [cell for cell in found if "run" in cell.settings]
-    if not cells:
+    if not any("run" in cell.settings for cell in found):
         raise InputError(f"No run's result.json lies in or below {root}. Name a sweep's folder.")
-    _claim(out)
+    with Receipt(out, "report").replacing() as draft:
+        lines, finished = _write(found, root, draft, pdf, leakage_budget)
+    if leakage_budget is not None and not lines:
+        lines.append("No run here measured leakage, so the budget selects nothing.")
+    return [*lines, f"Report on {finished} of {len(found)} cells: {out}/report.html"]
+
+
+def _write(
+    found: Sequence[Cell], root: Path, out: Path, pdf: bool, leakage_budget: float | None
+) -> tuple[list[str], int]:
+    """Fill an empty folder. Returns what the budget selects, and the number of finished cells."""
+    cells = [cell for cell in found if "run" in cell.settings]
     table = tidy(cells, root)
     studies = dict(list(statistics.scored(table).groupby("study", sort=False)))
     sections, worst_cases, differences, lines = [], [], [], []
@@ -99,7 +100,6 @@ def write_report(
     for name, parts in {"worst_case.csv": worst_cases, "differences.csv": differences}.items():
         write_csv(out / name, pd.concat(parts or [pd.DataFrame()], ignore_index=True))
     _write_tables(out, sections)
-    _remove_outdated_figures(out, sections)
     write_page(
         out / "report.html",
         "report.html",
@@ -109,23 +109,7 @@ def write_report(
         sections=sections,
         most_drawn=MOST_DRAWN_STUDIES,
     )
-    if leakage_budget is not None and not lines:
-        lines.append("No run here measured leakage, so the budget selects nothing.")
-    return [
-        *lines,
-        f"Report on {len(found) - len(problems)} of {len(found)} cells: {out}/report.html",
-    ]
-
-
-def _claim(out: Path) -> None:
-    """Replace only an earlier report's files."""
-    if not (out / _DRAWN).exists():
-        if theirs := [name for name in _FILES if (out / name).exists()]:
-            raise InputError(
-                f"The report would replace {out / theirs[0]}. Move that file, or give "
-                "fairlab.report another folder with --out."
-            )
-        write_text(out / _DRAWN, "")
+    return lines, len(found) - len(problems)
 
 
 def _scored_apart(study: pd.DataFrame, cells: Sequence[Cell]) -> bool:
@@ -210,18 +194,7 @@ def _save(drawing: Drawing, stem: Path, pdf: bool) -> Picture:
     path = Path(f"{stem}-{_slug(drawing.title)}.{'pdf' if pdf else 'png'}")
     with atomic(path) as scratch:
         drawing.figure.savefig(scratch) if pdf else scratch.write_bytes(png.getvalue())
-    return Picture(drawing.title, png.getvalue(), drawing.note, path.name)
-
-
-def _remove_outdated_figures(out: Path, sections: Sequence[Section]) -> None:
-    """Those that the last report drew and this one didn't. Other files are left alone."""
-    record = out / _DRAWN
-    drawn = {b.file for section in sections for b in section.blocks if isinstance(b, Picture)}
-    outdated = set(record.read_text().split()) - drawn
-    for path in (out / "figures").glob("*"):
-        if path.name in outdated:
-            path.unlink()
-    write_text(record, "\n".join(sorted(drawn)))
+    return Picture(drawing.title, png.getvalue(), drawing.note)
 
 
 def _write_tables(out: Path, sections: Sequence[Section]) -> None:

@@ -1,15 +1,9 @@
 """Builds the stages of the pipeline from their `_target_`s."""
 
-import pkgutil
-from functools import partial
-from typing import Any
-
 import torch
 
-from fairlab.cells import flatten
 from fairlab.data.records import Dataset
 from fairlab.datamodule.module import FairDataModule, Split
-from fairlab.errors import InputError
 from fairlab.learners.base import Learner, Training
 from fairlab.models.checkpoint import TrainedModel
 from fairlab.models.classifier import Committee
@@ -17,41 +11,9 @@ from fairlab.models.tables import Linear
 from fairlab.replay import Replay
 from fairlab.run.checks import Settings
 from fairlab.seeds import stream
+from fairlab.targets import build, filled, imported, targets_in
 
 _NEED_THE_HOST = {"fairlab.learners.dro.DRO", "fairlab.surgery.borrowed.TorchJD"}
-
-
-def build(spec: Any, **facts: Any) -> Any:
-    """What `spec` describes, with each `???` in it replaced by the fact of the key's name.
-
-    This is Hydra's `instantiate` on plain dicts. That one would take half of a small run's time
-    to wrap them in OmegaConf nodes again.
-    """
-    if isinstance(spec, list):
-        return [build(item, **facts) for item in spec]
-    if not isinstance(spec, dict):
-        return spec
-    arguments = {key: build(value) for key, value in filled(spec, **facts).items()}
-    if "_target_" not in arguments:
-        return arguments
-    name, deferred = arguments.pop("_target_"), arguments.pop("_partial_", False)
-    target = partial(_imported(name), *arguments.pop("_args_", ()), **arguments)
-    return target if deferred else target()
-
-
-def _imported(name: str) -> Any:
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError) as error:
-        raise InputError(f"Can't import {name}: {error}. Check the name, or install it.") from error
-
-
-def filled(spec: Any, **facts: Any) -> Any:
-    if not isinstance(spec, dict):
-        return spec
-    if unknown := [key for key, value in spec.items() if value == "???" and key not in facts]:
-        raise InputError(f"The setting {unknown[0]!r} of {spec.get('_target_')} needs a value.")
-    return {k: facts[k] if v == "???" else filled(v, **facts) for k, v in spec.items()}
 
 
 def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataModule:
@@ -93,14 +55,13 @@ def prepare_model(settings: Settings, data: FairDataModule) -> tuple[TrainedMode
 
 
 def is_full_batch(settings: Settings) -> bool:
-    backbone = _imported(settings["model"]["_target_"])
+    backbone = imported(settings["model"]["_target_"])
     return isinstance(backbone, type) and issubclass(backbone, Linear)
 
 
 def _replays(settings: Settings) -> bool:
     """Whether a step's Python may be skipped. Only fairlab's own is known to allow that."""
-    parts = flatten({key: settings[key] for key in ("model", "learner", "augment")})
-    targets = {name for key, name in parts.items() if key.endswith("_target_")}
+    targets = set(targets_in([settings[key] for key in ("model", "learner", "augment")]))
     if targets & _NEED_THE_HOST or not settings["cuda_graphs"]:
         return False
     own = all(name.startswith("fairlab.") and "timm" not in name for name in targets)

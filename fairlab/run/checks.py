@@ -5,6 +5,7 @@ from typing import Any
 
 from fairlab.cells import flatten
 from fairlab.errors import InputError, suggest
+from fairlab.evaluation.criteria import CRITERIA
 
 Settings = dict[str, Any]
 
@@ -41,7 +42,6 @@ _SWITCHES = {
     *("trainer.enable_checkpointing", "trainer.sync_batchnorm", "trainer.detect_anomaly"),
 }
 _LISTS = {"model.hidden", "model.channels", "defense.scores"}
-_CONSTRAINTS = "demographic_parity", "equal_opportunity", "equalized_odds"
 
 
 def check(settings: Settings) -> None:
@@ -61,8 +61,8 @@ def check_values(settings: Settings) -> None:
             raise InputError(f"{key} must be auto, true or false, not {value!r}.")
         elif key in _LISTS and not (isinstance(value, list) and value):
             raise InputError(f"{key} must be a list of one or more, in brackets, not {value!r}.")
-        elif key == "fairness.constraint" and value not in _CONSTRAINTS:
-            raise InputError(f"There is no {key} {value!r}. {suggest(str(value), _CONSTRAINTS)}")
+        elif key == "fairness.constraint" and value not in tuple(CRITERIA):
+            raise InputError(f"There is no {key} {value!r}. {suggest(str(value), CRITERIA)}")
 
 
 def _check_number(

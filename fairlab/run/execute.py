@@ -3,8 +3,6 @@
 import json
 import platform
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -18,13 +16,14 @@ from fairlab.cells import CONFIG, CONFIG_TITLE, FEATURES, RESULT
 from fairlab.errors import InputError
 from fairlab.models import checkpoint
 from fairlab.reporting.terminal import print_notes, print_result
-from fairlab.run.assemble import build, prepare_data, prepare_model
+from fairlab.run.assemble import prepare_data, prepare_model
 from fairlab.run.board import log_outcome
 from fairlab.run.checks import Settings, check
 from fairlab.run.resuming import checkpoint_to_resume
 from fairlab.run.scoring import describe_sources, score
 from fairlab.run.trainer import fit, make_trainer
 from fairlab.storage import atomic, pipeline_digest
+from fairlab.targets import build
 
 FORMAT = 1
 
@@ -43,8 +42,7 @@ def execute(settings: Settings, folder: Path, *, quiet: bool = False) -> dict[st
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     _write(folder / CONFIG, CONFIG_TITLE + yaml.dump(settings, Dumper=dumper, sort_keys=False))
     try:
-        with _naming_unknown_settings():
-            _run(settings, folder, result, quiet)
+        _run(settings, folder, result, quiet)
         result["status"] = "ok"
     except BaseException as error:
         result["error"] = str(error) if isinstance(error, InputError) else repr(error)
@@ -64,7 +62,7 @@ def _run(settings: Settings, folder: Path, result: dict[str, Any], quiet: bool) 
 
     started = time.perf_counter()
     dataset = build(settings["dataset"])
-    result["dataset"] = {"generated": dataset.generated, "digest": dataset.digest()}
+    result["dataset"] = {"generated": dataset.generated, "digest": dataset.digest}
     if not quiet:
         rank_zero_only(print_notes)(dataset.notes)
     data = prepare_data(settings, dataset, str(device))
@@ -89,17 +87,6 @@ def _run(settings: Settings, folder: Path, result: dict[str, Any], quiet: bool) 
     }
     if isinstance(trainer.logger, TensorBoardLogger):
         log_outcome(trainer.logger, result, data.selection.distances)
-
-
-@contextmanager
-def _naming_unknown_settings() -> Iterator[None]:
-    """A key added with `+` reaches its `_target_` unchecked."""
-    try:
-        yield
-    except TypeError as error:
-        if "unexpected keyword argument" not in str(error):
-            raise
-        raise InputError(f"{error}. Correct that setting, or leave it out.") from error
 
 
 @rank_zero_only

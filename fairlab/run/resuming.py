@@ -31,7 +31,6 @@ class EpochCheckpoint(Checkpoint):
 
     def __init__(self, settings: Settings, folder: Path | None) -> None:
         self.settings, self.folder = settings, folder
-        self._digest = ""
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._seed(trainer)
@@ -45,20 +44,16 @@ class EpochCheckpoint(Checkpoint):
         self._seed(trainer)
 
     def on_save_checkpoint(
-        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+        self, trainer: Trainer, pl_module: Any, checkpoint: dict[str, Any]
     ) -> None:
         checkpoint["settings"] = json.dumps(self.settings)
-        checkpoint["data"] = self._data_digest(pl_module)
+        checkpoint["data"] = pl_module.data.dataset.digest
 
     def on_load_checkpoint(
-        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+        self, trainer: Trainer, pl_module: Any, checkpoint: dict[str, Any]
     ) -> None:
-        if checkpoint["data"] != self._data_digest(pl_module):
+        if checkpoint["data"] != pl_module.data.dataset.digest:
             raise InputError("The data has changed since that run. Start afresh, without resume=.")
-
-    def _data_digest(self, learner: Any) -> str:
-        self._digest = self._digest or learner.data.dataset.digest()
-        return self._digest
 
     def _seed(self, trainer: Trainer) -> None:
         place = trainer.global_step, trainer.global_rank

@@ -15,9 +15,10 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from fairlab.errors import InputError
 from fairlab.learners.base import Learner
 from fairlab.run.allocator import keep_freed_memory
-from fairlab.run.assemble import build, is_full_batch
+from fairlab.run.assemble import is_full_batch
 from fairlab.run.checks import Settings
 from fairlab.run.resuming import EpochCheckpoint
+from fairlab.targets import build
 
 _PRECISIONS = ("32-true", "16-mixed", "bf16-mixed")
 _SHORT_PRECISIONS = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}

@@ -2,16 +2,14 @@
 
 import ast
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from hydra.utils import instantiate
-
 from fairlab.storage import digest, pipeline_digest
+from fairlab.targets import build, targets_in
 
 
 class Fingerprints:
@@ -28,22 +26,13 @@ class Fingerprints:
         if key not in self._data:
             self._data[key] = None
             with suppress(Exception):  # the cell meets the same error, and records it
-                self._data[key] = instantiate(settings["dataset"], _convert_="all").digest()
+                self._data[key] = build(settings["dataset"]).digest
         return self._data[key]
 
     def code(self, settings: dict[str, Any]) -> str:
         """A hash of fairlab's source and of the packages that `_target_`s name."""
-        packages = {target.partition(".")[0] for target in _targets(settings)}
+        packages = {target.partition(".")[0] for target in targets_in(settings)}
         return digest(self._fairlab, *map(self._package_digest, sorted(packages - {"torch"})))
-
-
-def _targets(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        if "_target_" in node:
-            yield str(node["_target_"])
-        node = list(node.values())
-    for child in node if isinstance(node, list) else ():
-        yield from _targets(child)
 
 
 def _own_files(name: str, seen: set[str]) -> list[Path]:

@@ -3,18 +3,14 @@ from itertools import permutations
 import numpy as np
 import pytest
 import torch
-from hydra import compose, initialize_config_dir
-from hydra.core.hydra_config import HydraConfig
 from scipy.optimize import linprog
 from scipy.special import expit, softmax
 
-from fairlab.data import toy_faces
 from fairlab.errors import InputError
 from fairlab.learners.erase import fit_multipliers
 from fairlab.models import checkpoint
-from fairlab.run.execute import execute
-from fairlab.sweep.grid import resolve, without_hydra
-from fairlab.train import CONF
+from fairlab.train import compose
+from tests.run.runs import learner_of, run
 
 
 def population(shares, separation, rows=3000, seed=0):
@@ -70,10 +66,7 @@ def test_an_absent_group_and_a_group_of_one_cost_the_others_nothing():
 
 
 def train(folder, *overrides):
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        config = compose("config", ["dataset=toy_table", *overrides], return_hydra_config=True)
-    HydraConfig.instance().set_config(config)
-    return execute(resolve(without_hydra(config)), folder, quiet=True)
+    return run(folder, "dataset=toy_table", *overrides)
 
 
 def test_max_gap_trades_accuracy_for_leakage_and_bounds_every_probe(tmp_path_factory):
@@ -96,26 +89,20 @@ def test_flipped_groups_do_not_pass_for_privacy(tmp_path):
 
 def test_the_saved_model_passes_the_probed_bit_and_needs_no_group(tmp_path):
     small = "dataset=toy_faces", "dataset.rows=400", "model.channels=[8,16]", "trainer.max_epochs=6"
-    train(
-        tmp_path,
-        "strategy=erase",
-        *small,
-        "batch_size=16",
-        "optimizer.lr=0.03",
-        "save_features=true",
-    )
-    probed = np.concatenate([np.load(tmp_path / "features.npz")[s] for s in ("train", "test")])
+    options = "strategy=erase", *small, "batch_size=16", "optimizer.lr=0.03", "save_features=true"
+    run(tmp_path, *options)
+    probed = np.load(tmp_path / "features.npz")["train"]
     assert np.unique(probed).tolist() == [0, 1]
 
-    model, records = checkpoint.load(tmp_path), toy_faces.load(rows=400, size=24).records
-    bit = model.committee.members[0].embed(torch.as_tensor(records.inputs))[:, 0].numpy()
-    probability = model.probabilities(records.inputs, records.group)
+    model, rows = checkpoint.load(tmp_path), learner_of(compose(*options)).data.train
+    bit = model.committee.members[0].embed(torch.as_tensor(rows.inputs)).numpy()
+    probability = model.probabilities(rows.inputs, rows.group)
     assert not model.needs_group
-    assert bit.mean() == pytest.approx(probed.mean(), abs=0.04)
+    assert np.array_equal(bit, probed)
     for value in (0, 1):
-        labels = records.label[bit == value]  # the model saw about three quarters of them
-        noise = 0.6 / len(labels) ** 0.5
-        assert probability[bit == value] == pytest.approx(labels.mean(), abs=noise)
+        labels = rows.label[bit[:, 0] == value]
+        smoothed = (labels.sum() + 0.5) / (len(labels) + 1)
+        assert probability[bit[:, 0] == value] == pytest.approx(smoothed, abs=1e-6)
 
 
 def test_a_diverged_network_is_an_error_and_not_a_constant_bit(tmp_path):

@@ -62,10 +62,13 @@ def test_a_new_report_removes_its_own_outdated_figures_and_no_others(write_run, 
     assert list((tmp_path / "figures").glob("*.pdf"))
 
 
-def test_a_file_that_no_report_wrote_is_not_replaced(write_run, tmp_path):
+@pytest.mark.parametrize("reported_before", [False, True])
+def test_a_file_that_no_report_wrote_is_not_replaced(write_run, tmp_path, reported_before):
     write_run()
+    if reported_before:
+        main([str(tmp_path)])
     (tmp_path / "results.csv").write_text("mine")
-    with pytest.raises(SystemExit, match="would replace"):
+    with pytest.raises(SystemExit, match="won't be replaced"):
         main([str(tmp_path)])
     assert (tmp_path / "results.csv").read_text() == "mine"
 

@@ -3,8 +3,10 @@
 import torch
 
 from fairlab.learners.degendering import Degendering
-from fairlab.run.assemble import build, prepare_data, prepare_model
+from fairlab.models.tables import MLP
+from fairlab.run.assemble import prepare_data, prepare_model
 from fairlab.run.execute import execute
+from fairlab.targets import build
 from fairlab.train import compose
 
 TABLE = "dataset=toy_table", "dataset.rows=503", "trainer.max_epochs=3", "batch_size=64"
@@ -19,6 +21,12 @@ class WithoutDropout(Degendering):
     def __init__(self, **options):
         super().__init__(**options)
         self.adversary[2].p = 0
+
+
+class Activated(MLP):
+    def __init__(self, activation, **options):
+        super().__init__(**options)
+        self.append(activation)
 
 
 def learner_of(settings):

@@ -7,9 +7,10 @@ import pytest
 
 from fairlab.errors import InputError
 from fairlab.models import checkpoint
-from fairlab.run.assemble import build, prepare_data, prepare_model
+from fairlab.run.assemble import prepare_data, prepare_model
 from fairlab.run.checks import check
 from fairlab.run.execute import execute
+from fairlab.targets import build
 from tests.examples import options, settings
 
 STRATEGIES, ADVERSARIES = options("strategy"), options("adversary")

@@ -67,11 +67,12 @@ def infer(
 
 def conform(pool: Pool, columns: Sequence[Column]) -> tuple[np.ndarray, Notes]:
     """New rows as (n, columns) float32 in the terms of training. An unseen category is NaN."""
-    matrix, notes = np.empty((len(pool), len(columns)), dtype=np.float32, order="F"), []
+    matrix = np.empty((len(pool), len(columns)), dtype=np.float32, order="F")
+    notes: Notes = ()
     for place, (values, note) in enumerate(in_threads(partial(_conformed, pool), columns)):
         matrix[:, place] = values
         notes += note
-    return np.ascontiguousarray(matrix), tuple(notes)
+    return np.ascontiguousarray(matrix), notes
 
 
 def _conformed(pool: Pool, column: Column) -> tuple[np.ndarray, Notes]:

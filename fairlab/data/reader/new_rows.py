@@ -51,7 +51,9 @@ def read_new_rows(
 
     group = groups_of(pool, schema) if needs_group else np.zeros(len(pool), dtype=np.int64)
     if schema.framing:
-        files = locate(Path(folder or pool.files[0].parent).expanduser(), pool, None)
+        named = schema.picture_column
+        column = named if named and pool.has(named) else None
+        files = locate(Path(folder or pool.files[0].parent).expanduser(), pool, column)
         return NewRows(table, pictures.decode_files(files, schema.framing), group, pool.notes)
     inputs, notes = conform(pool, schema.columns)
     return NewRows(table, inputs, group, pool.notes + notes)

@@ -1,0 +1,63 @@
+"""Builds what a `_target_` in the settings describes.
+
+This is Hydra's `instantiate` on plain dicts. That one would take half of a small run's time to
+wrap them in OmegaConf nodes again.
+"""
+
+import pkgutil
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from fairlab.errors import InputError
+
+
+def build(spec: Any, **facts: Any) -> Any:
+    """What `spec` describes, with each `???` in it replaced by the fact of the key's name."""
+    if isinstance(spec, list):
+        return [build(item, **facts) for item in spec]
+    if not isinstance(spec, dict):
+        return spec
+    arguments = {key: build(value) for key, value in filled(spec, **facts).items()}
+    if "_target_" not in arguments:
+        return arguments
+    name, deferred = arguments.pop("_target_"), arguments.pop("_partial_", False)
+    target = _Configured(imported(name), *arguments.pop("_args_", ()), **arguments)
+    return target if deferred else target()
+
+
+def filled(spec: Any, **facts: Any) -> Any:
+    if not isinstance(spec, dict):
+        return spec
+    if unknown := [key for key, value in spec.items() if value == "???" and key not in facts]:
+        raise InputError(f"The setting {unknown[0]!r} of {spec.get('_target_')} needs a value.")
+    return {k: facts[k] if v == "???" else filled(v, **facts) for k, v in spec.items()}
+
+
+def imported(name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"Can't import {name}: {error}. Check the name, or install it.") from error
+
+
+def targets_in(spec: Any) -> Iterator[str]:
+    """Every `_target_`, at any depth."""
+    if isinstance(spec, dict):
+        if "_target_" in spec:
+            yield str(spec["_target_"])
+        spec = list(spec.values())
+    for child in spec if isinstance(spec, list | tuple) else ():
+        yield from targets_in(child)
+
+
+class _Configured(partial):
+    """A key added with `+` arrives unchecked, and `**options` hide it from any signature."""
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **options)
+        except TypeError as error:
+            if any(f"unexpected keyword argument {key!r}" in str(error) for key in self.keywords):
+                raise InputError(f"{error}. Correct that setting, or leave it out.") from error
+            raise
