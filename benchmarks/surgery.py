@@ -77,6 +77,7 @@ class Steps(LightningModule):
         self.automatic_optimization = False
         self.backbone = backbone.to(memory_format=layout)
         self.heads = nn.ModuleList(nn.Linear(WIDTH, 1) for _ in range(tasks))
+        self.surgery = GradientSurgery(self.backbone.parameters())
         self.images = nn.Buffer(torch.rand(BATCH, 3, PIXELS, PIXELS).to(memory_format=layout))
         self.labels = nn.Buffer(torch.rand(tasks, BATCH, 1).round())
 
@@ -88,7 +89,10 @@ class Steps(LightningModule):
         ], features
 
     def exact(self) -> None:
-        GradientSurgery(self.backbone.parameters()).step(self, self()[0])
+        self.surgery.step(self, self()[0])
+
+    def replayed(self) -> None:
+        self.surgery.replay(self, lambda _: self()[0], self.images)
 
     def at_features(self) -> None:
         surgery, (losses, features) = FeatureSurgery(), self()
@@ -130,10 +134,12 @@ def beside_torchjd(device: torch.device, rounds: int) -> Iterator[list[object]]:
     for name, network in networks.items():
         for tasks in (2, 5, 10):
             steps = Steps(network(), tasks, vmap_layout(device))
-            rivals = [steps.exact, partial(steps.torchjd, None), partial(steps.torchjd, 1)]
-            (ours, default, chunked), peaks = steps.measure(rivals, device, rounds)
-            memory = " / ".join(f"{peak:.0f}" for peak in peaks)
-            yield [name, tasks, ours, default / ours, chunked / ours, memory]
+            rivals = [partial(steps.torchjd, None), partial(steps.torchjd, 1), steps.exact]
+            rivals += [steps.replayed] * (device.type == "cuda")
+            (default, chunked, *ours), peaks = steps.measure(rivals, device, rounds)
+            memory = " / ".join(f"{peaks[i]:.0f}" for i in (2, 0, 1))
+            for call, time, held in zip(("step", "replay"), ours, (memory, ""), strict=False):
+                yield [name, tasks, call, time, default / time, chunked / time, held]
 
 
 def beside_the_sum(device: torch.device, rounds: int) -> Iterator[list[object]]:
@@ -160,7 +166,7 @@ if __name__ == "__main__":
     print_table(
         f"A PCGrad step on {chosen.device}: batch {BATCH}, {PIXELS} px",
         [
-            *("Network", "Tasks", "fairlab (ms)", "Speed-up over TorchJD's defaults"),
+            *("Network", "Tasks", "Call", "fairlab (ms)", "Speed-up over TorchJD's defaults"),
             *("Over parallel_chunk_size=1", "Peak MB, in the same order"),
         ],
         beside_torchjd(chosen.device, chosen.rounds),

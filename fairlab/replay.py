@@ -25,37 +25,38 @@ class _Recording(NamedTuple):
 
 
 class Replay:
-    """`work`, on tensors nested in tuples and lists. On a CPU it is simply called.
+    """Calls one function again and again, on tensors nested in tuples, lists and dicts.
 
-    Its Python runs only until it is recorded. So it must read no value back to the host, and
-    launch the same kernels whenever its inputs' shapes and the `variant` are the same.
+    On a GPU its Python runs only until it is recorded. So it must read no value back to the host,
+    and launch the same kernels whenever its inputs' shapes and the `variant` are the same.
     """
 
-    def __init__(self, work: Callable[[Any], Any]) -> None:
-        self.work = work
+    def __init__(self) -> None:
         self.calls: Counter[Hashable] = Counter()
         self.recordings: dict[Hashable, _Recording] = {}
 
-    def __call__(self, inputs: Any, variant: Hashable = None) -> Any:
+    def __call__(self, work: Callable[[Any], Any], inputs: Any, variant: Hashable = None) -> Any:
+        """`work(inputs)`"""
         tensors = tree_leaves(inputs)
-        if not tensors[0].is_cuda or torch.is_anomaly_enabled():
-            return self.work(inputs)
-        key = variant, *(tensor.shape for tensor in tensors)
+        on_gpu = all(isinstance(tensor, Tensor) and tensor.is_cuda for tensor in tensors)
+        if not tensors or not on_gpu or torch.is_anomaly_enabled():
+            return work(inputs)
+        key = variant, *((tensor.shape, tensor.dtype) for tensor in tensors)
         if key not in self.recordings:
             self.calls[key] += 1
             if self.calls[key] <= _WARM_UP or len(self.recordings) == _MOST_RECORDINGS:
-                return self.work(inputs)
-            self.recordings[key] = self._record(inputs)
+                return work(inputs)
+            self.recordings[key] = self._record(work, inputs)
         recording = self.recordings[key]
         torch._foreach_copy_(recording.inputs, tensors)
         recording.graph.replay()
         # Copies, since the recordings share their memory and the next replay overwrites it.
         return tree_map_only(Tensor, Tensor.clone, recording.outputs)
 
-    def _record(self, inputs: Any) -> _Recording:
+    def _record(self, work: Callable[[Any], Any], inputs: Any) -> _Recording:
         inputs, graph = tree_map_only(Tensor, Tensor.clone, inputs), torch.cuda.CUDAGraph()
         pool = next((earlier.graph.pool() for earlier in self.recordings.values()), None)
         # Freeing an earlier run's graph in the middle would spoil this one.
         with without_collection(), torch.cuda.graph(graph, pool):
-            outputs = self.work(inputs)
+            outputs = work(inputs)
         return _Recording(graph, tree_leaves(inputs), outputs)

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 
@@ -7,6 +9,7 @@ from fairlab.train import compose
 from tests.run.runs import FACES, TABLE, WITHOUT_DROPOUT, run, state_in
 from tests.run.test_trainer import without_probes  # noqa: F401
 from tests.surgery.test_stepper import DEVICES, GPU
+from tests.surgery.toy import Toy, fit, weights
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -17,12 +20,31 @@ def test_every_call_returns_what_the_function_would_and_keeps_it(device):
         ran.append(sign)
         return {"sum": pair[0] + sign * pair[1]}
 
-    replay, cases = Replay(work), []
+    replay, cases = Replay(), []
     for call in range(40):
         sign, pair = (-1) ** call, tuple(torch.randn(2, 3 + call % 4 // 2, device=device))
-        cases.append((replay(pair, sign)["sum"], pair[0] + sign * pair[1]))
+        cases.append((replay(work, pair, sign)["sum"], pair[0] + sign * pair[1]))
     assert all(torch.equal(*case) for case in cases)
     assert len(ran) == (40 if device == "cpu" else 12)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("tasks", "options"),
+    [(2, {}), (5, {"gradient_clip_val": 0.1}), (3, {"accumulate_grad_batches": 2})],
+)
+def test_replayed_surgery_takes_the_steps_of_plain_surgery(tasks, options, device):
+    class Replayed(Toy):
+        def training_step(self, batch):
+            self.surgery.replay(self, lambda b: self.losses(self.backbone(b[:, :5]), b), batch)
+            copy.deepcopy(self.surgery)
+
+    plain, replayed = (
+        fit(kind(tasks, lr=0.02), 5, accelerator=device, max_epochs=4, **options)
+        for kind in (Toy, Replayed)
+    )
+    assert torch.equal(replayed, plain)
+    assert not torch.equal(plain, weights(Toy(tasks)))
 
 
 @pytest.mark.parametrize(

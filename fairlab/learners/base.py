@@ -20,9 +20,7 @@ from fairlab.learners.objective import Objective, cross_entropy
 from fairlab.models.adversary import AdversaryHead
 from fairlab.models.classifier import Classifier, Committee
 from fairlab.models.statistics import learnt_norms, measure_statistics
-from fairlab.replay import Replay
 from fairlab.surgery import FeatureSurgery, GradientSurgery
-from fairlab.surgery.stepper import Update
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,6 @@ class Learner(LightningModule):
         self.curves: dict[str, list[float | None]] = {}
         self._guesses: list[Tensor] = []
         self._gramians: list[Tensor] = []
-        self._replay: Replay | None = None
 
     def objective(self, logits: Tensor, batch: Batch) -> Objective:
         """What one model minimises, given its logits (n,) on a batch."""
@@ -90,32 +87,29 @@ class Learner(LightningModule):
         if self.model.is_linear:
             with torch.autocast(self.device.type, enabled=False):
                 return self.solve(batches)
-        replay, variant = self._replay, self.surgery.measures(self)
-        update = replay(batches, variant) if replay else self._propose(batches)
-        if (gramian := self.surgery.apply(self, update)) is not None:
+        if self.settings.cuda_graphs:
+            gramian = self.surgery.replay(self, self._all_losses, batches)
+        else:
+            gramian = self.surgery.step(self, self._all_losses(batches))
+        if gramian is not None:
             self._gramians.append(gramian)
 
-    def _propose(self, batches: list[Batch]) -> Update:
+    def _all_losses(self, batches: list[Batch]) -> list[Tensor]:
         loaders: Any = self.trainer.train_dataloader
         # Weighting by size gives each row the same say, however an update is cut into batches.
         by_member = [
             [loss * (len(batch.label) / loader.mean_size) for loss in self.losses(member, batch)]
             for member, batch, loader in zip(self.model.members, batches, loaders, strict=True)
         ]
-        losses = [torch.stack(parts).sum() for parts in zip(*by_member, strict=True)]
-        return self.surgery.propose(self, losses)
+        return [torch.stack(parts).sum() for parts in zip(*by_member, strict=True)]
 
     def on_fit_start(self) -> None:
-        whole_updates = self.trainer.world_size * self.trainer.accumulate_grad_batches == 1
-        if self.settings.cuda_graphs and whole_updates:
-            self._replay = Replay(self._propose)
         kept = self.data.selection.kept
         if list(self.trainer.strategy.broadcast(kept)) != list(kept):
             raise InputError("The ranks' defenses kept different sources. Use trainer.devices=1.")
 
     def on_fit_end(self) -> None:
         """Unlike `on_train_end`, this also runs when a resumed run has no epoch left."""
-        self._replay = None
         self.to(self.trainer.strategy.root_device)
         self._measure_statistics(rows=8192)
         for member, records in zip(self.model.members, self.data.members, strict=True):

@@ -1,5 +1,7 @@
 """Builds the stages of the pipeline from their `_target_`s."""
 
+from functools import partial
+
 import torch
 
 from fairlab.data.records import Dataset
@@ -26,7 +28,7 @@ def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataM
         split=Split(**settings["split"] | {"by_person": by_person}),
         sources=settings["sources"]["count"],
         batch_size=None if is_full_batch(settings) else settings["batch_size"],
-        augment=Replay(augment) if augment and _replays(settings) else augment,
+        augment=partial(Replay(), augment) if augment and _replays(settings) else augment,
         seed=settings["seed"],
     )
     facts = {"device": device, "max_corrupted": _max_corrupted(settings, dataset)}

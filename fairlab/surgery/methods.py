@@ -8,8 +8,9 @@ from torch import Tensor
 
 from fairlab.errors import InputError
 from fairlab.surgery import ranks
+from fairlab.surgery.gradients import Gradients
 from fairlab.surgery.jacobian import Jacobian
-from fairlab.surgery.stepper import Stepper, Update, loss_scale
+from fairlab.surgery.stepper import Stepper, loss_scale
 from fairlab.surgery.weightings import Weighting, pcgrad, total
 
 
@@ -36,12 +37,12 @@ class GradientSurgery(Stepper):
         self.shared = list(shared)
         self.measure_every = measure_every
 
-    def measures(self, module: LightningModule) -> bool:
+    def splits(self, module: LightningModule) -> bool:
         return module.global_step % self.measure_every == 0
 
-    def propose(self, module: LightningModule, losses: Sequence[Tensor]) -> Update:
-        apart = len(losses) > 1 and self.measures(module)
-        return self.advance(module, losses, self.shared if apart else [])
+    def backward(self, module: LightningModule, losses: Sequence[Tensor]) -> tuple[Gradients, None]:
+        apart = len(losses) > 1 and self.splits(module)
+        return self.gather(module, losses, self.shared if apart else []), None
 
 
 class FeatureSurgery(Stepper):
@@ -60,7 +61,9 @@ class FeatureSurgery(Stepper):
         self._features = features
         return features
 
-    def propose(self, module: LightningModule, losses: Sequence[Tensor]) -> Update:
+    def backward(
+        self, module: LightningModule, losses: Sequence[Tensor]
+    ) -> tuple[Gradients, Tensor]:
         """Each batch has features of its own, so each is weighted alone and has a Gramian."""
         features, self._features = self._features, None
         if features is None or not features.requires_grad:
@@ -73,7 +76,7 @@ class FeatureSurgery(Stepper):
             gramian = ranks.average(jacobian.gramian(scale)) / module.trainer.world_size
             combined = jacobian.combine(self.weigh(module, gramian))
         with features.register_hook(lambda gradient: combined.view(gradient.shape).to(gradient)):
-            return self.advance(module, losses, shared=[])._replace(gramian=gramian.float())
+            return self.gather(module, losses, shared=[]), gramian.float()
 
 
 def _gradient(loss: Tensor, features: Tensor) -> Tensor:

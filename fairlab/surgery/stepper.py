@@ -1,8 +1,8 @@
 """The duties that Lightning leaves to a manually optimized module, done around the surgery."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
@@ -11,18 +11,11 @@ from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from fairlab.errors import InputError
+from fairlab.replay import Replay
 from fairlab.surgery import ranks
 from fairlab.surgery.gradients import Gradients
 from fairlab.surgery.jacobian import Jacobian
 from fairlab.surgery.weightings import Weighting
-
-
-class Update(NamedTuple):
-    """What a batch leads to. While batches accumulate, it has no `gradients` yet."""
-
-    gradients: Gradients | None = None
-    values: Tensor | None = None  # flat, in the order of `gradients.parameters`
-    gramian: Tensor | None = None  # (tasks, tasks) float32
 
 
 class Stepper(Callback, ABC):
@@ -33,53 +26,67 @@ class Stepper(Callback, ABC):
         self.seed = seed
         self._pending: Gradients | None = None
         self._options: tuple[int, float | None] | None = None
+        self._replay = Replay()
 
     def step(self, module: LightningModule, losses: Sequence[Tensor]) -> Tensor | None:
         """Run backward on scalar losses, and update the parameters once enough has accumulated.
 
         Returns the float32 (tasks, tasks) Gramian, if one was computed.
         """
-        return self.apply(module, self.propose(module, losses))
+        return self._advance(module, *self.backward(module, losses))
+
+    def replay(
+        self, module: LightningModule, losses: Callable[[Any], Sequence[Tensor]], batch: Any
+    ) -> Tensor | None:
+        """`step(module, losses(batch))`, with forward and backward as one CUDA graph on a GPU.
+
+        `losses` must meet the terms of `Replay`. Accumulated and distributed steps aren't replayed.
+        """
+        trainer = module.trainer
+        if isinstance(trainer.strategy, DDPStrategy) or trainer.accumulate_grad_batches > 1:
+            return self.step(module, losses(batch))
+        found = self._replay(lambda b: self.backward(module, losses(b)), batch, self.splits(module))
+        return self._advance(module, *found)
 
     @abstractmethod
-    def propose(self, module: LightningModule, losses: Sequence[Tensor]) -> Update:
-        """The first half of `step`: all that happens before the optimizer."""
+    def backward(
+        self, module: LightningModule, losses: Sequence[Tensor]
+    ) -> tuple[Gradients, Tensor | None]:
+        """`gather` a batch's gradients. Also returns the Gramian, if they are combined already."""
 
-    def apply(self, module: LightningModule, update: Update) -> Tensor | None:
-        """The second half of `step`."""
-        if update.gradients is not None and update.values is not None:
-            update.gradients.assign(update.values)
-            with torch.autocast(module.device.type, enabled=False):
-                _step(module)
-        return update.gramian
-
-    def measures(self, module: LightningModule) -> bool:
+    def splits(self, module: LightningModule) -> bool:
         """Whether the next update takes the losses' gradients apart."""
         return True
 
-    def advance(
+    def gather(
         self, module: LightningModule, losses: Sequence[Tensor], shared: Sequence[Tensor]
-    ) -> Update:
-        """Add a batch, and if an update is due, combine its gradients over `shared`."""
-        trainer, scale = module.trainer, loss_scale(module)
+    ) -> Gradients:
+        """Add a batch to the update's gradients, which are kept by task over `shared`."""
+        scale = loss_scale(module)
         if not losses or any(loss.numel() != 1 for loss in losses):
             raise InputError("Surgery needs a list of scalar losses. Reduce each over its batch.")
         gradients = self._pending or Gradients(_trainable(module), shared, len(losses))
         with torch.autocast(module.device.type, enabled=False):
             gradients.add([loss * scale for loss in losses])
-            if not _update_is_due(trainer):
-                self._pending = gradients
-                return Update()
-            self._pending = None
+        return gradients
+
+    def _advance(
+        self, module: LightningModule, gradients: Gradients, gramian: Tensor | None
+    ) -> Tensor | None:
+        self._pending = None if _update_is_due(module.trainer) else gradients
+        if self._pending:
+            return gramian
+        with torch.autocast(module.device.type, enabled=False):
             gradients.average()
-            gramian, update = None, gradients.summed
+            update, scale = gradients.summed, loss_scale(module)
             if gradients.shared:
                 jacobian = Jacobian.of(gradients.by_task)
                 gramian = jacobian.gramian(scale)
                 update = torch.cat([jacobian.combine(self.weigh(module, gramian)), update])
             # The update keeps the loss scale: the scaler removes it, and skips an overflowed step.
-            update = _clip(update, trainer, scale)
-        return Update(gradients, update, None if gramian is None else gramian.float())
+            gradients.assign(_clip(update, module.trainer, scale))
+            _step(module)
+        return None if gramian is None else gramian.float()
 
     def weigh(self, module: LightningModule, gramian: Tensor) -> Tensor:
         """The weights. Their randomness is the same on every rank, and after resuming."""
@@ -98,10 +105,16 @@ class Stepper(Callback, ABC):
         trainer.accumulate_grad_batches, trainer.gradient_clip_val = 1, None
         return [] if self in trainer.callbacks else [self]  # type: ignore[attr-defined]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_replay": Replay()}  # a copy of the module has other parameters
+
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if self._options:
             trainer.accumulate_grad_batches, trainer.gradient_clip_val = self._options
-        self._options = self._pending = None
+        self._options, self._pending, self._replay = None, None, Replay()
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self._replay = Replay()
 
     def state_dict(self) -> dict[str, Any]:
         return self.weighting.state_dict() if hasattr(self.weighting, "state_dict") else {}
