@@ -25,6 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from fairlab.auditing import folder, terminal
     from fairlab.auditing.findings import audit
     from fairlab.data import table
+    from fairlab.reporting.console import plain
 
     try:
         if out:
@@ -33,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         found = audit(dataset, method, bound)
         saved = folder.write(out, found, dataset, options["source"]) if out else []
     except InputError as error:
-        sys.exit(terminal.plain(_in_our_terms(str(error))))
+        sys.exit(plain(_in_our_terms(str(error))))
     except OSError as error:
         sys.exit(f"The audit can't be written: {error}. Choose another folder with --out.")
     if as_json:

@@ -79,7 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with lasting_imports():
         import torch  # noqa: F401
 
-        from fairlab.reporting.pages import write_csv
+        from fairlab.reporting.spreadsheets import write_csv
 
     try:
         with warnings.catch_warnings(record=True) as notices:

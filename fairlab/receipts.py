@@ -23,12 +23,13 @@ class Receipt:
     def check(self, names: Iterable[str]) -> None:
         """Refuse if writing these files would lose something."""
         lines = self._lines()
-        for name in names:
-            if (self.folder / name).exists() and not self._is_ours(name, lines):
-                raise InputError(
-                    f"{self.folder / name} is not as fairlab.{self.command} left it, so it won't "
-                    f"be replaced. Move it, or give fairlab.{self.command} another --out."
-                )
+        present = (name for name in names if (self.folder / name).exists())
+        if theirs := sorted(name for name in present if not self._is_ours(name, lines)):
+            raise InputError(
+                f"What fairlab.{self.command} didn't write, or somebody has changed since, won't "
+                f"be replaced. Move {', '.join(theirs)} out of {self.folder}, or run "
+                f"fairlab.{self.command} with another --out."
+            )
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:

@@ -65,7 +65,7 @@ def code_digest(*names: str) -> str:
 
 def pipeline_digest() -> str:
     """A hash of all of fairlab's source that has a say in a run's result."""
-    idle = "audit", "predict", "report", "sweep", "train.py", "conf", "_"
+    idle = "audit", "predict", "receipts", "report", "sweep", "train.py", "conf", "_"
     names = (path.name for path in PACKAGE.iterdir() if path.is_dir() or path.suffix == ".py")
     return code_digest(*sorted(name for name in names if not name.startswith(idle)))
 

@@ -1,6 +1,5 @@
 """Spreads work that releases the interpreter's lock, as Arrow's and Pillow's does, over cores."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,7 +11,9 @@ Result = TypeVar("Result")
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map(work, items)`. Unlike an executor's, it runs only a few items ahead of its reader."""
-    threads = min(os.cpu_count() or 1, 8)
+    from pyarrow import cpu_count  # heeds OMP_NUM_THREADS, by which a sweep shares out the cores
+
+    threads = min(cpu_count(), 8)
     waiting: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

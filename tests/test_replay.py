@@ -56,8 +56,8 @@ def test_replayed_surgery_takes_the_steps_of_plain_surgery(tasks, options, devic
         (f"{WITHOUT_DROPOUT} cuda_graphs=true", True),
         ("+trainer.callbacks=[{_target_:mine.Unfreeze}]", False),
         ("model=timm", False),
-        ("weighting=mgda cuda_graphs=true", False),
-        ("strategy=dro cuda_graphs=true", False),
+        ("optimizer._target_=torch.optim.SGD", True),
+        ("optimizer._target_=mine.Lookahead", False),
     ],
 )
 def test_only_steps_that_are_known_to_repeat_are_replayed(overrides, expected):
@@ -73,6 +73,8 @@ def test_only_steps_that_are_known_to_repeat_are_replayed(overrides, expected):
         (*FACES, "trainer.precision=bf16-mixed", "weighting=sum"),
         *((*TABLE, "model=mlp", f"strategy={s}") for s in ("pooled", "hterm", "ensemble")),
         (*TABLE, "model=mlp", "strategy=pooled", "learner=adversarial"),
+        (*FACES, "strategy=dro"),
+        *((*FACES, f"strategy={s}", "weighting=mgda") for s in ("pcgrad", "feature_pcgrad")),
     ],
 )
 def test_a_replayed_run_equals_a_plain_one_bit_for_bit(overrides, device, tmp_path, monkeypatch):

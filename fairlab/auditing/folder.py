@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fairlab.auditing import tables
 from fairlab.auditing.findings import Audit
@@ -34,13 +33,14 @@ def write(out: Path, audit: Audit, dataset: TableDataset, source: str | None) ->
     """Write into a folder that has passed `check`. Returns the lines to tell the user."""
     import pandas as pd  # slow to import, like the pages
 
-    from fairlab.reporting.pages import write_csv, write_page, write_text
+    from fairlab.reporting.pages import write_page
+    from fairlab.reporting.spreadsheets import write_csv
 
     rows = _kept_rows(audit, dataset, source)
     with Receipt(out, "audit").replacing() as draft:
         # Between commas, 7.317 would be read back as seven and a bit.
         kept, said = _write_rows(draft, rows, ";" if dataset.has_decimal_commas else ",")
-        write_text(draft / "audit.json", audit.to_json())
+        (draft / "audit.json").write_text(audit.to_json(), encoding="utf-8")
         write_csv(draft / "sources.csv", pd.DataFrame(_source_rows(audit)))
         write_page(draft / "audit.html", "audit.html", **_page(audit))
     column = source or rows.column_names[-1]
@@ -65,11 +65,11 @@ def _write_rows(out: Path, rows: pa.Table, delimiter: str) -> tuple[Path, list[s
     """Values stay as they are, so those that CSV would retype or let run go into Parquet."""
     from pyarrow import csv, parquet
 
-    from fairlab.reporting.pages import FORMULA
+    from fairlab.reporting.spreadsheets import formulas
 
     is_text = all(pa.types.is_string(kind) for kind in rows.schema.types)
     texts = [pa.array(rows.column_names), *rows.columns] if is_text else []
-    runs = any(pc.any(pc.match_substring_regex(text, FORMULA)).as_py() for text in texts)
+    runs = any(formulas(text) is not None for text in texts)
     as_csv = is_text and not runs
     path = out / ("kept.csv" if as_csv else "kept.parquet")
     if as_csv:

@@ -1,17 +1,17 @@
 """Prints an audit."""
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 
 from fairlab.auditing import tables
 from fairlab.auditing.findings import Audit
+from fairlab.reporting.console import new_console, plain
 
 _PIPED_WIDTH = 400  # so that a file or a pipe gets one line for each source
 
 
 def show(audit: Audit) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = new_console()
     if not console.is_terminal:
         console.width = _PIPED_WIDTH
 
@@ -37,8 +37,3 @@ def show(audit: Audit) -> None:
     say(audit.scale)
     tabulate(tables.groups(audit), range(1, 7), [""] * len(audit.before))
     say(*audit.warnings)
-
-
-def plain(text: str) -> str:
-    """Spell out control characters, so that a name from a file can't steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

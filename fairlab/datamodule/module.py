@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from fairlab.datamodule.batches import Augmentation, Batch, Batches, Division
 from fairlab.datamodule.frozen import FrozenFeatures
 from fairlab.defenses.selection import Selection
 from fairlab.errors import InputError
+from fairlab.replay import Replay
 from fairlab.seeds import stream
 
 Adversary = Callable[[Records, Sequence[int], np.random.Generator], Records]
@@ -57,10 +59,11 @@ class FairDataModule(LightningDataModule):
         batch_size: int | Literal["auto"] | None,  # None: all rows at once
         augment: Augmentation | None,
         seed: int,
+        cuda_graphs: bool = False,  # whether a GPU may replay the augmentation
     ) -> None:
         super().__init__()
         self.dataset, self.split, self.seed = dataset, split, seed
-        self.batch_size, self.augment = batch_size, augment
+        self.batch_size, self.augment, self.cuda_graphs = batch_size, augment, cuda_graphs
 
         pool, test = dataset.records, dataset.test
         if test is None:
@@ -118,6 +121,8 @@ class FairDataModule(LightningDataModule):
                 trainer.global_rank, trainer.world_size, trainer.accumulate_grad_batches
             )
         augment = None if self.frozen else self.augment
+        if augment and self.cuda_graphs and trainer and trainer.world_size == 1:
+            augment = partial(Replay(), augment)
         size = self.batch_size
         if size == "auto":  # a small dataset in large batches would get too few updates to learn
             fewest = min(map(len, self.members))

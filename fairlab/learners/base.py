@@ -1,8 +1,8 @@
 """The plain learner, which the others extend by its objective, its losses or its last step."""
 
 import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,7 +19,7 @@ from fairlab.learners.full_batch import fit_heads
 from fairlab.learners.objective import Objective, cross_entropy
 from fairlab.models.adversary import AdversaryHead
 from fairlab.models.classifier import Classifier, Committee
-from fairlab.models.statistics import learnt_norms, measure_statistics
+from fairlab.models.statistics import learning_norms, measure_statistics
 from fairlab.surgery import FeatureSurgery, GradientSurgery
 
 
@@ -27,7 +27,7 @@ from fairlab.surgery import FeatureSurgery, GradientSurgery
 class Training:
     """The settings that all learners share."""
 
-    optimizer: Callable[..., torch.optim.Optimizer]  # takes the parameters
+    optimizer: partial[torch.optim.Optimizer]  # takes the parameters
     one_cycle: bool  # otherwise the learning rate is constant
     cuda_graphs: bool  # whether a GPU may replay the steps
 
@@ -40,6 +40,7 @@ class Learner(LightningModule):
     """
 
     surgery: GradientSurgery | FeatureSurgery
+    replays = True  # false where `losses` must run its Python on every step, even on a GPU
 
     def __init__(self, model: Committee, data: FairDataModule, training: Training) -> None:
         super().__init__()
@@ -87,7 +88,7 @@ class Learner(LightningModule):
         if self.model.is_linear:
             with torch.autocast(self.device.type, enabled=False):
                 return self.solve(batches)
-        if self.settings.cuda_graphs:
+        if self.settings.cuda_graphs and self.replays:
             gramian = self.surgery.replay(self, self._all_losses, batches)
         else:
             gramian = self.surgery.step(self, self._all_losses(batches))
@@ -111,16 +112,18 @@ class Learner(LightningModule):
     def on_fit_end(self) -> None:
         """Unlike `on_train_end`, this also runs when a resumed run has no epoch left."""
         self.to(self.trainer.strategy.root_device)
-        self._measure_statistics(rows=8192)
+        self.refresh_norms(rows=8192)
         for member, records in zip(self.model.members, self.data.members, strict=True):
             self.finish(member, records)
 
-    def on_validation_start(self) -> None:
-        self._measure_statistics(rows=1024)
+    def on_validation_model_eval(self) -> None:
+        self.refresh_norms()
+        super().on_validation_model_eval()
 
-    def _measure_statistics(self, rows: int) -> None:
+    def refresh_norms(self, rows: int = 1024) -> None:
+        """Measure batch norm's statistics on training rows. Call it in training mode."""
         for member, records in zip(self.model.members, self.data.members, strict=True):
-            if learnt_norms(member.backbone):
+            if learning_norms(member.backbone):
                 sample = self.data.sample(records, rows)
                 measure_statistics(member.backbone, (batch.inputs for batch in sample))
 
@@ -164,10 +167,10 @@ class Learner(LightningModule):
     def configure_optimizers(self) -> Any:
         if self.model.is_linear:
             return None
-        fused = inspect.signature(self.settings.optimizer).parameters.get("fused")
-        options = {"fused": True} if fused and fused.default is None else {}
+        make = self.settings.optimizer
+        can_fuse = "fused" in inspect.signature(make.func).parameters.keys() - make.keywords
         trainable = (p for p in self.parameters() if p.requires_grad)
-        optimizer = self.settings.optimizer(trainable, **options)
+        optimizer = make(trainable, **{"fused": True} if can_fuse else {})
         if not self.settings.one_cycle:
             return optimizer
         if self.trainer.max_epochs == self.trainer.max_steps == -1:

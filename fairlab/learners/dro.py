@@ -26,6 +26,7 @@ class DRO(Learner):
 
     multipliers: Tensor
     slack: Tensor
+    replays = False  # the multipliers move between steps
 
     def __init__(self, *, max_corrupted: int | None, slack: float, **shared: Any) -> None:
         super().__init__(**shared)
@@ -61,6 +62,7 @@ class DRO(Learner):
 
     def on_train_epoch_end(self) -> None:
         if not self.model.is_linear:
+            self.refresh_norms()
             member = self.model.members[0]
             self._loosen(member.logits(self.embedded(member, self.data.train[:1024]).inputs))
 

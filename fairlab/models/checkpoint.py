@@ -1,5 +1,6 @@
 """A trained model with its encoding, and `model.pt`, which loads without running code."""
 
+import json
 import pickle
 import re
 from collections.abc import Collection
@@ -21,6 +22,7 @@ from fairlab.storage import atomic
 from fairlab.targets import build, imported, targets_in
 
 FORMAT = 1
+_UNREADABLE = pickle.UnpicklingError, RuntimeError, OSError, EOFError, LookupError, TypeError
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,14 @@ def load(folder: Path, *, trust: Collection[str] = ()) -> TrainedModel:
     try:
         contents = torch.load(path, map_location="cpu", weights_only=True)
         version = contents["format"]
-    except (pickle.UnpicklingError, RuntimeError, OSError, EOFError, LookupError) as error:
+        # Through JSON, since a loaded dict can carry attributes that make it lie about its items.
+        backbone = json.loads(json.dumps(contents.get("backbone")))
+    except _UNREADABLE as error:
         raise InputError(f"{path} is damaged or not fairlab's. Copy or train it again.") from error
     if version > FORMAT:
         raise InputError(f"{path} was written by a later fairlab. Upgrade fairlab to read it.")
 
-    targets = dict.fromkeys(targets_in(contents["backbone"]))
+    targets = dict.fromkeys(targets_in(backbone))
     if foreign := [name for name in targets if name not in trust and not _is_own_module(name)]:
         raise InputError(
             f"This model's backbone uses {foreign[0]}, which is not one of fairlab's, and building "
@@ -78,17 +82,18 @@ def load(folder: Path, *, trust: Collection[str] = ()) -> TrainedModel:
         )
 
     schema = Schema.from_dict(contents["schema"])
-    backbones = (build(contents["backbone"]) for _ in range(contents["members"]))
+    backbones = (build(backbone) for _ in range(contents["members"]))
     committee = Committee(backbones, len(schema.groups))
     if contents.get("erased"):
         erase(committee.members[0])
     committee.load_state_dict(contents["state"])
     encoder = contents["encoder"] and Encoder.from_dict(contents["encoder"])
-    return TrainedModel(schema, encoder, contents["backbone"], committee.eval())
+    return TrainedModel(schema, encoder, backbone, committee.eval())
 
 
 def _is_own_module(target: str) -> bool:
     if not re.fullmatch(r"fairlab\.models\.\w+\.[A-Z]\w*", target):
         return False
     kind = imported(target)
-    return kind.__module__.startswith("fairlab.models.") and issubclass(kind, nn.Module)
+    is_module = isinstance(kind, type) and issubclass(kind, nn.Module)
+    return is_module and kind.__module__.startswith("fairlab.models.")

@@ -1,6 +1,7 @@
 """The model that every learner trains, and all that is needed to predict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -32,12 +33,10 @@ class Classifier(nn.Module):
     @torch.no_grad()
     def embed(self, inputs: Tensor) -> Tensor:
         """The frozen features (n, width) of any number of stored rows, on the model's device."""
-        was_training, device = self.training, self.thresholds.device
-        self.eval()
+        device = self.thresholds.device
         chunks = inputs.split(max(_CHUNK // max(inputs.shape[1:].numel(), 1), 1))
-        features = torch.cat([self.backbone(as_input(c.to(device))).float() for c in chunks])
-        self.train(was_training)
-        return features
+        with evaluating(self):
+            return torch.cat([self.backbone(as_input(c.to(device))).float() for c in chunks])
 
 
 class Committee(nn.Module):
@@ -60,6 +59,18 @@ class Committee(nn.Module):
         scores = [m.scores(m.embed(inputs), group.to(m.thresholds.device)) for m in self.members]
         ordered = torch.stack(scores).sort(dim=0).values
         return (ordered[(len(scores) - 1) // 2] + ordered[len(scores) // 2]) / 2
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Evaluation mode, after which each part has its own mode again: a frozen one stays frozen."""
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    try:
+        yield
+    finally:
+        for part, mode in modes.items():
+            part.training = mode
 
 
 def as_input(stored: Tensor) -> Tensor:

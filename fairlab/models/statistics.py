@@ -10,25 +10,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from fairlab.models.classifier import evaluating
 
-def learnt_norms(backbone: nn.Module) -> list[_BatchNorm]:
-    """The batch norms that training updates, which a frozen network's are not."""
-    was_training = backbone.training
-    norms = [m for m in backbone.train().modules() if isinstance(m, _BatchNorm) and m.training]
-    backbone.train(was_training)
-    return norms
+
+def learning_norms(backbone: nn.Module) -> list[_BatchNorm]:
+    """The batch norms that are in training mode, which frozen ones never are."""
+    return [m for m in backbone.modules() if isinstance(m, _BatchNorm) and m.training]
 
 
 @torch.no_grad()
 def measure_statistics(backbone: nn.Module, batches: Iterable[Tensor]) -> None:
-    """Set the learnt norms' statistics to their means over `batches` of inputs, without dropout."""
-    norms, was_training = learnt_norms(backbone), backbone.training
-    momenta = [norm.momentum for norm in norms]
-    backbone.eval()
-    for seen, inputs in enumerate(batches, start=1):
-        for norm in norms:
-            norm.training, norm.momentum = True, 1 / seen
-        backbone(inputs)
-    for norm, momentum in zip(norms, momenta, strict=True):
+    """Set the learning norms' statistics to their means over `batches`, without dropout."""
+    momenta = {norm: norm.momentum for norm in learning_norms(backbone)}
+    with evaluating(backbone):
+        for seen, inputs in enumerate(batches, start=1):
+            for norm in momenta:
+                norm.training, norm.momentum = True, 1 / seen
+            backbone(inputs)
+    for norm, momentum in momenta.items():
         norm.momentum = momentum
-    backbone.train(was_training)

@@ -14,10 +14,10 @@ from fairlab.cells import Cell, read_cells
 from fairlab.errors import InputError
 from fairlab.receipts import Receipt
 from fairlab.reporting import figures, pareto, selection, statistics, tables
-from fairlab.reporting.pages import write_csv, write_page, write_text
+from fairlab.reporting.pages import write_page
 from fairlab.reporting.results import order, tidy
+from fairlab.reporting.spreadsheets import write_csv
 from fairlab.reporting.tables import Table
-from fairlab.storage import atomic
 
 MOST_DRAWN_STUDIES = 40
 _MOST_BARS = 8  # methods in one figure, beyond which each learner gets its own
@@ -192,8 +192,11 @@ def _save(drawing: Drawing, stem: Path, pdf: bool) -> Picture:
     png = io.BytesIO()
     drawing.figure.savefig(png, format="png")
     path = Path(f"{stem}-{_slug(drawing.title)}.{'pdf' if pdf else 'png'}")
-    with atomic(path) as scratch:
-        drawing.figure.savefig(scratch) if pdf else scratch.write_bytes(png.getvalue())
+    path.parent.mkdir(exist_ok=True)
+    if pdf:
+        drawing.figure.savefig(path)
+    else:
+        path.write_bytes(png.getvalue())
     return Picture(drawing.title, png.getvalue(), drawing.note)
 
 
@@ -204,8 +207,8 @@ def _write_tables(out: Path, sections: Sequence[Section]) -> None:
         for block in section.blocks
         if isinstance(block, Table)
     ]
-    write_text(out / "tables.md", "\n".join(table.markdown() for table in titled))
-    write_text(out / "tables.tex", "\n".join(table.latex() for table in titled))
+    (out / "tables.md").write_text("\n".join(table.markdown() for table in titled), "utf-8")
+    (out / "tables.tex").write_text("\n".join(table.latex() for table in titled), "utf-8")
 
 
 def _slug(title: object) -> str:

@@ -1,34 +1,31 @@
 """Builds the stages of the pipeline from their `_target_`s."""
 
-from functools import partial
-
 import torch
 
 from fairlab.data.records import Dataset
-from fairlab.datamodule.module import FairDataModule, Split
+from fairlab.datamodule.module import FairDataModule
 from fairlab.learners.base import Learner, Training
 from fairlab.models.checkpoint import TrainedModel
 from fairlab.models.classifier import Committee
 from fairlab.models.tables import Linear
-from fairlab.replay import Replay
 from fairlab.run.checks import Settings
 from fairlab.seeds import stream
 from fairlab.targets import build, filled, imported, targets_in
 
-_NEED_THE_HOST = {"fairlab.learners.dro.DRO", "fairlab.surgery.borrowed.TorchJD"}
+_SPLIT = "fairlab.datamodule.module.Split"
 
 
 def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataModule:
     """Split, cut into sources, attack and defend."""
     # A person column that users name outranks a protocol's split by row.
     by_person = settings["split"]["by_person"] or not dataset.known_clean
-    augment = build(settings["augment"])
     data = FairDataModule(
         dataset,
-        split=Split(**settings["split"] | {"by_person": by_person}),
+        split=build({"_target_": _SPLIT, **settings["split"], "by_person": by_person}),
         sources=settings["sources"]["count"],
         batch_size=None if is_full_batch(settings) else settings["batch_size"],
-        augment=partial(Replay(), augment) if augment and _replays(settings) else augment,
+        augment=build(settings["augment"]),
+        cuda_graphs=_replays(settings),
         seed=settings["seed"],
     )
     facts = {"device": device, "max_corrupted": _max_corrupted(settings, dataset)}
@@ -62,12 +59,14 @@ def is_full_batch(settings: Settings) -> bool:
 
 
 def _replays(settings: Settings) -> bool:
-    """Whether a step's Python may be skipped. Only fairlab's own is known to allow that."""
-    targets = set(targets_in([settings[key] for key in ("model", "learner", "augment")]))
-    if targets & _NEED_THE_HOST or not settings["cuda_graphs"]:
-        return False
-    own = all(name.startswith("fairlab.") and "timm" not in name for name in targets)
-    return settings["cuda_graphs"] is True or (own and not settings["trainer"].get("callbacks"))
+    """Whether a GPU may skip a step's Python. Only fairlab's own is known to allow that."""
+    if settings["cuda_graphs"] != "auto":
+        return settings["cuda_graphs"]
+    parts = [settings[key] for key in ("model", "learner", "augment", "optimizer", "trainer")]
+    return all(
+        name.startswith(("fairlab.", "torch.optim.")) and name != "fairlab.models.timm.Timm"
+        for name in targets_in(parts)
+    )
 
 
 def _max_corrupted(settings: Settings, dataset: Dataset) -> int | None:

@@ -15,12 +15,12 @@ from lightning.pytorch.utilities import rank_zero_only
 from fairlab.cells import CONFIG, CONFIG_TITLE, FEATURES, RESULT
 from fairlab.errors import InputError
 from fairlab.models import checkpoint
-from fairlab.reporting.terminal import print_notes, print_result
 from fairlab.run.assemble import prepare_data, prepare_model
 from fairlab.run.board import log_outcome
 from fairlab.run.checks import Settings, check
 from fairlab.run.resuming import checkpoint_to_resume
 from fairlab.run.scoring import describe_sources, score
+from fairlab.run.terminal import print_notes, print_result
 from fairlab.run.trainer import fit, make_trainer
 from fairlab.storage import atomic, pipeline_digest
 from fairlab.targets import build

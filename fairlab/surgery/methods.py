@@ -31,7 +31,7 @@ class GradientSurgery(Stepper):
         measure_every: int = 1,
     ) -> None:
         super().__init__(weighting, seed)
-        is_sum = getattr(weighting, "func", weighting) is total  # Hydra wraps it in a partial
+        is_sum = _unwrapped(weighting) is total
         if measure_every < 1 or (measure_every > 1 and not is_sum):
             raise InputError("measure_every must be 1, or more with the weighting `total` only.")
         self.shared = list(shared)
@@ -55,6 +55,12 @@ class FeatureSurgery(Stepper):
     def __init__(self, weighting: Weighting = pcgrad, *, seed: int = 0) -> None:
         super().__init__(weighting, seed)
         self._features: Tensor | None = None
+        self._tasks = 0
+
+    def can_replay(self, module: LightningModule) -> bool:
+        """Here the weighting is part of backward, so it must need nothing from the host."""
+        on_device = _unwrapped(self.weighting) in (pcgrad, total) and self._tasks <= 2
+        return on_device and super().can_replay(module)
 
     def at(self, features: Tensor) -> Tensor:
         """Mark the tensor that the next step's losses are computed from, and return it."""
@@ -68,7 +74,7 @@ class FeatureSurgery(Stepper):
         features, self._features = self._features, None
         if features is None or not features.requires_grad:
             raise InputError("Before each step, pass features that have a gradient through `at`.")
-        scale = loss_scale(module)
+        scale, self._tasks = loss_scale(module), len(losses)
         with torch.autocast(module.device.type, enabled=False):
             rows = [_gradient(loss * scale, features) for loss in losses]
             jacobian = Jacobian.of(torch.stack(rows).flatten(1))
@@ -77,6 +83,10 @@ class FeatureSurgery(Stepper):
             combined = jacobian.combine(self.weigh(module, gramian))
         with features.register_hook(lambda gradient: combined.view(gradient.shape).to(gradient)):
             return self.gather(module, losses, shared=[]), gramian.float()
+
+
+def _unwrapped(weighting: Weighting) -> Weighting:
+    return getattr(weighting, "func", weighting)  # from the settings, it comes as a partial
 
 
 def _gradient(loss: Tensor, features: Tensor) -> Tensor:

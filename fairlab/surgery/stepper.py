@@ -40,10 +40,9 @@ class Stepper(Callback, ABC):
     ) -> Tensor | None:
         """`step(module, losses(batch))`, with forward and backward as one CUDA graph on a GPU.
 
-        `losses` must meet the terms of `Replay`. Accumulated and distributed steps aren't replayed.
+        `losses` must meet the terms of `Replay`. Accumulated and distributed steps run plainly.
         """
-        trainer = module.trainer
-        if isinstance(trainer.strategy, DDPStrategy) or trainer.accumulate_grad_batches > 1:
+        if not self.can_replay(module):
             return self.step(module, losses(batch))
         found = self._replay(lambda b: self.backward(module, losses(b)), batch, self.splits(module))
         return self._advance(module, *found)
@@ -53,6 +52,12 @@ class Stepper(Callback, ABC):
         self, module: LightningModule, losses: Sequence[Tensor]
     ) -> tuple[Gradients, Tensor | None]:
         """`gather` a batch's gradients. Also returns the Gramian, if they are combined already."""
+
+    def can_replay(self, module: LightningModule) -> bool:
+        trainer = module.trainer
+        return trainer.accumulate_grad_batches == 1 and not isinstance(
+            trainer.strategy, DDPStrategy
+        )
 
     def splits(self, module: LightningModule) -> bool:
         """Whether the next update takes the losses' gradients apart."""

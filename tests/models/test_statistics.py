@@ -4,16 +4,9 @@ from torch import nn
 from fairlab.models.statistics import measure_statistics
 
 
-class PartlyFrozen(nn.Sequential):
-    def train(self, mode=True):
-        super().train(mode)
-        self[2].eval()
-        return self
-
-
 def test_learnt_norms_get_the_batches_mean_and_nothing_else_changes():
     torch.manual_seed(0)
-    network = PartlyFrozen(nn.Dropout(), nn.BatchNorm1d(3), nn.BatchNorm1d(3)).train()
+    network = nn.Sequential(nn.Dropout(), nn.BatchNorm1d(3), nn.BatchNorm1d(3).eval())
     network[1].running_mean.fill_(100)
     batches = torch.randn(5, 40, 3) * 2 + 7
     measure_statistics(network, batches)

@@ -3,7 +3,8 @@ import csv
 import pandas as pd
 import pytest
 
-from fairlab.reporting.pages import write_csv, write_page
+from fairlab.reporting.pages import write_page
+from fairlab.reporting.spreadsheets import write_csv
 
 
 def test_markup_in_a_value_is_shown_not_run(tmp_path):

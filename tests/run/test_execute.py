@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import OrderedDict
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +70,10 @@ def test_a_seed_repeats_its_run(tmp_path):
         ("strategy=pcgrad model=linear", "model=mlp"),
         ("strategy=pooled model=cnn", "model=mlp"),
         ("strategy=pooled defense._target_=nowhere.none", "Can't import nowhere.none"),
+        *(
+            (f"+{part}.foo=1", "leave it out")
+            for part in ("split", "optimizer", "learner", "model")
+        ),
         ("strategy=pooled dataset.rows=1", "too few"),
         ("strategy=smile_only optimizer.lr=1e30", "optimizer.lr"),
     ],
@@ -87,11 +92,18 @@ def test_a_missing_gpu_is_named_in_one_line(tmp_path, monkeypatch):
         run("dataset=toy_table trainer.accelerator=gpu", tmp_path)
 
 
-@pytest.mark.parametrize("target", ["os.mkdir", "fairlab.models.checkpoint.Path"])
-def test_a_checkpoint_cannot_name_code_to_run(target, tmp_path):
+@pytest.mark.parametrize(
+    "target", ["os.mkdir", "fairlab.models.checkpoint.Path", "fairlab.models.checkpoint.FORMAT"]
+)
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_checkpoint_cannot_name_code_to_run(target, hidden, tmp_path):
     run("dataset=toy_table strategy=pooled", tmp_path)
     contents = torch.load(tmp_path / "model.pt")
-    contents["backbone"] = {"_target_": target, "path": str(tmp_path / "made")}
+    backbone = {"_target_": target, "path": str(tmp_path / "made")}
+    if hidden:
+        backbone = OrderedDict(contents["backbone"], inputs=backbone)
+        backbone.values = set
+    contents["backbone"] = backbone
     torch.save(contents, tmp_path / "model.pt")
     with pytest.raises(InputError, match="not one of fairlab's"):
         checkpoint.load(tmp_path)

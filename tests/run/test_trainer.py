@@ -79,6 +79,16 @@ def test_batch_norm_ends_with_the_statistics_of_the_final_weights(validated, tmp
     torch.testing.assert_close(frozen, backbone.train()(as_input(images)), rtol=0.01, atol=0.002)
 
 
+@pytest.mark.parametrize("strategy", ["pcgrad", "dro"])
+def test_a_norm_that_its_backbone_froze_keeps_its_statistics(strategy, tmp_path):
+    settings = compose(*FACES, f"strategy={strategy}")
+    learner = learner_of(settings)
+    frozen, learning = learner.model.members[0].backbone.norms
+    frozen.eval()
+    fit(make_trainer(settings, tmp_path, quiet=True), learner)
+    assert not frozen.running_mean.any() and learning.running_mean.any()
+
+
 def test_validating_does_not_change_what_is_learnt(tmp_path):
     watched, unwatched = (
         trained(tmp_path, *FACES, f"trainer.limit_val_batches={share}") for share in (1.0, 0)

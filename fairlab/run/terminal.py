@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 
 from fairlab.cells import method_name
+from fairlab.reporting.console import new_console, plain
 
 
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        _console().print(note, soft_wrap=True)
+        new_console().print(plain(note), soft_wrap=True)
 
 
 def print_result(result: dict[str, Any], folder: Path) -> None:
@@ -25,9 +25,9 @@ def print_result(result: dict[str, Any], folder: Path) -> None:
     table.add_column(style="bold", justify="right", no_wrap=True)
     table.add_column(style="dim")
     for row in _rows(result):
-        table.add_row(*row)
+        table.add_row(*map(plain, row))
 
-    console = _console()
+    console = new_console()
     title = f"{method_name(run)} on {run['dataset']}{generated}{attack}, seed {run['seed']}"
     console.print(f"\n{title}", style="bold")
     console.print(table)
@@ -64,8 +64,3 @@ def _rows(result: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
 
 def _figure(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.3f}"
-
-
-def _console() -> Console:
-    """Names come from users' files, so nothing is read as markup."""
-    return Console(markup=False, emoji=False, highlight=False)
