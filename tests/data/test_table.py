@@ -304,6 +304,12 @@ def test_columns_that_name_a_source_or_a_person_are_no_inputs(load):
     assert load(frame, numeric="branch").records.schema.columns[-1].name == "branch"
 
 
+def test_typographic_minus_signs_do_not_pass_for_windows_text(load):
+    frame = sample(2000)[["site", "sex", "score", "approved"]].replace("Zürich", "South")
+    dataset = load(frame.to_csv(index=False).replace("-", "\u2212"))
+    np.testing.assert_allclose(dataset.records.inputs[:, 0], frame.score, rtol=1e-6)
+
+
 def test_signs_are_labels(load):
     signs = FRAME.assign(approved=FRAME.approved.map({"yes": "+", "no": "-"}))
     assert_holds(load(signs).records, FRAME)

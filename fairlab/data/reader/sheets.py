@@ -75,11 +75,13 @@ def read_sheet(path: Path, expected: Collection[str], layout: Layout) -> Sheet:
 def _delimited(path: Path, expected: set[str], layout: Layout) -> Sheet:
     with pa.input_stream(path) as stream:  # unpacks .gz, .bz2 and .zst
         raw = stream.read()
-    text = from_bytes(raw, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    readings = from_bytes(raw, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    # Text is hardly ever valid UTF-8 by chance, however much like words another reading looks.
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None or "\0" in (head := str(text)[: 2**22]):
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
     raw = raw if text.encoding == "utf_8" else str(text).encode()
-    del text
+    del text, readings
 
     def split(delimiter: str) -> Rows:
         lines = islice(io.StringIO(head, newline=None), 10 * HEAD)
