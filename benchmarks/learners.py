@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+from lightning import LightningModule, Trainer
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
@@ -92,9 +93,22 @@ def rows(folder: Path) -> Iterator[list[object]]:
             yield compare(dataset, overrides, folder)
 
 
+class Idle(LightningModule):
+    def training_step(self, _: object) -> None: ...
+
+    def configure_optimizers(self) -> None: ...
+
+
+def lightning_alone() -> float:
+    """The seconds of building a Trainer without logs or checkpoints, and one step of nothing."""
+    options = {"accelerator": "cpu", "max_epochs": 1, "barebones": True}
+    return race({"idle": lambda: Trainer(**options).fit(Idle(), [0])}, rounds=9)["idle"]
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     header = ["Peer", "Data", "fairlab (s)", "Peer (s)", "Speed-up"]
     header += ["Train, fairlab", "Train, peer", "Test, fairlab", "Test, peer"]
     with tempfile.TemporaryDirectory() as scratch:
         print_table("Fitting, with accuracy / parity gap", header, rows(Path(scratch)))
+    print(f"\nAn idle Trainer takes {lightning_alone():.3g} s.")

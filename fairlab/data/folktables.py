@@ -88,7 +88,9 @@ def _read(year: int, region: str, columns: list[str]) -> "pd.DataFrame":
         null_values=["", " "],
     )
     with _file(year, region).checking() as path, path.open("rb") as file:
-        people = adult_filter(csv.read_csv(path, convert_options=wanted).to_pandas())
+        # As a stream of small blocks, since Arrow holds all fields of those that it reads ahead.
+        with csv.open_csv(path, csv.ReadOptions(block_size=2**18), None, wanted) as blocks:
+            people = adult_filter(blocks.read_pandas())
         file.seek(-1, os.SEEK_END)
         if file.read() != b"\n" or people.empty:
             raise ValueError("it ends before its last row does")

@@ -46,8 +46,8 @@ def decode_all(pictures: Iterable[Picture], count: int, framing: Framing) -> np.
         for row, name, file in batch:
             pixels[row] = _read(name, file, framing)
 
-    waiting = iter(pictures)
-    list(in_threads(store, iter(lambda: list(islice(waiting, 32)), [])))
+    waiting, size = iter(pictures), min(count // 32 + 1, 256)
+    list(in_threads(store, iter(lambda: list(islice(waiting, size)), [])))
     return pixels
 
 

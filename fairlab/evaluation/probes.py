@@ -72,14 +72,11 @@ def knn(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]:
     # Single precision can't tell close neighbours apart in |p|^2 - 2 p.q.
     points, queries = points.double(), queries.double()
     norms = points.square().sum(1)
-    nearest = torch.cat(
-        [
-            torch.addmm(norms, block, points.T, alpha=-2).topk(most, largest=False).indices
-            for block in queries.split(256)
-        ]
-    )
+    nearest = queries.new_empty(len(queries), most, dtype=torch.long)
+    for block, found in zip(queries.split(256), nearest.split(256), strict=True):
+        found.copy_(torch.addmm(norms, block, points.T, alpha=-2).topk(most, largest=False).indices)
     for count in NEIGHBOURS:
-        votes = mass[nearest[:, :count]].sum(1)
+        votes = torch.cat([mass[found[:, :count]].sum(1) for found in nearest.split(4096)])
         yield votes / votes.sum(1, keepdim=True)
 
 
