@@ -14,8 +14,8 @@ from fairlab.datamodule.batches import Batch
 from fairlab.datamodule.frozen import FrozenFeatures
 from fairlab.datamodule.module import FairDataModule
 from fairlab.errors import InputError
-from fairlab.evaluation.metrics import Fairness, balanced_accuracy, group_recall
 from fairlab.learners.full_batch import fit_heads
+from fairlab.learners.monitor import TAGS, Monitor
 from fairlab.learners.objective import Objective, cross_entropy
 from fairlab.models.adversary import AdversaryHead
 from fairlab.models.classifier import Classifier, Committee
@@ -55,10 +55,7 @@ class Learner(LightningModule):
                 model.members[0].head.in_features, data.train.group, self.groups
             )
         self.surgery = GradientSurgery(p for m in model.members for p in m.backbone.parameters())
-        self.fairness = Fairness(data.train.schema.groups, sync_on_compute=False)
-        self.curves: dict[str, list[float | None]] = {}
-        self._guesses: list[Tensor] = []
-        self._gramians: list[Tensor] = []
+        self.monitor = Monitor(data.train.schema.groups)
 
     def objective(self, logits: Tensor, batch: Batch) -> Objective:
         """What one model minimises, given its logits (n,) on a batch."""
@@ -93,7 +90,7 @@ class Learner(LightningModule):
         else:
             gramian = self.surgery.step(self, self._all_losses(batches))
         if gramian is not None:
-            self._gramians.append(gramian)
+            self.monitor.gramians.append(gramian)
 
     def _all_losses(self, batches: list[Batch]) -> list[Tensor]:
         loaders: Any = self.trainer.train_dataloader
@@ -129,37 +126,24 @@ class Learner(LightningModule):
 
     def validation_step(self, batch: Batch) -> None:
         if self.adversary is None:
-            scores = self.model(batch.inputs, batch.group)
+            scores, guess = self.model(batch.inputs, batch.group), None
         else:
             features = self.model.members[0].backbone(batch.inputs)
             scores = self.model.members[0].scores(features, batch.group)
             guess = self.adversary(features).argmax(1)
-            self._guesses.append(group_recall(guess, batch.group, self.groups))
-        self.fairness.update(scores > 0, batch.label, batch.group)
+        self.monitor.observe(batch, scores, guess)
 
     def on_validation_epoch_end(self) -> None:
-        figures = self.fairness.compute()
-        point = {"accuracy": figures["accuracy"], "dp_gap": figures["dp_gap"]}
-        if self._guesses:
-            point["adversary"] = balanced_accuracy(torch.stack(self._guesses).sum(0).cpu().numpy())
-        if self._gramians or "cosine" in self.curves:
-            point |= _conflicts(self._gramians)
-        self.fairness.reset()
-        self._guesses, self._gramians = [], []
-        for name, value in {"epoch": self.current_epoch + 1, **point}.items():
-            self.curves.setdefault(name, []).append(value)
-        for name, value in point.items():
-            if value is not None:
-                self.log(
-                    _TAGS[name], value, prog_bar=name in ("accuracy", "adversary"), sync_dist=True
-                )
+        for name, value in self.monitor.conclude(self.current_epoch + 1).items():
+            self.log(TAGS[name], value, prog_bar=name in ("accuracy", "adversary"), sync_dist=True)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint |= {"curves": self.curves, "gramians": self._gramians}
+        checkpoint |= {"curves": self.monitor.curves, "gramians": self.monitor.gramians}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.curves = checkpoint["curves"]
-        self._gramians = [g.to(self.trainer.strategy.root_device) for g in checkpoint["gramians"]]
+        device = self.trainer.strategy.root_device
+        self.monitor.curves = checkpoint["curves"]
+        self.monitor.gramians = [gramian.to(device) for gramian in checkpoint["gramians"]]
 
     def configure_callbacks(self) -> list[Callback]:
         return self.surgery.callbacks(self)
@@ -168,7 +152,8 @@ class Learner(LightningModule):
         if self.model.is_linear:
             return None
         make = self.settings.optimizer
-        can_fuse = "fused" in inspect.signature(make.func).parameters.keys() - make.keywords
+        fused = inspect.signature(make.func).parameters.get("fused")
+        can_fuse = fused and fused.default is None and "fused" not in make.keywords
         trainable = (p for p in self.parameters() if p.requires_grad)
         optimizer = make(trainable, **{"fused": True} if can_fuse else {})
         if not self.settings.one_cycle:
@@ -181,21 +166,3 @@ class Learner(LightningModule):
             "optimizer": optimizer,
             "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
         }
-
-
-def _conflicts(gramians: list[Tensor]) -> dict[str, float | None]:
-    """Over the steps that have a cosine: one that overflowed or had a zero gradient has none."""
-    products = torch.stack(gramians).cpu() if gramians else torch.empty(0, 2, 2)
-    cosines = products[:, 0, 1] / (products[:, 0, 0].sqrt() * products[:, 1, 1].sqrt())
-    known = cosines[cosines.isfinite()]
-    figures = {"cosine": known, "conflict_rate": (known < 0).float()}
-    return {name: values.mean().item() if len(known) else None for name, values in figures.items()}
-
-
-_TAGS = {
-    "accuracy": "val/accuracy",
-    "dp_gap": "val/dp_gap",
-    "adversary": "val/adversary",
-    "cosine": "gradients/cosine",
-    "conflict_rate": "gradients/conflict_rate",
-}

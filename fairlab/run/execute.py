@@ -78,7 +78,7 @@ def _run(settings: Settings, folder: Path, result: dict[str, Any], quiet: bool) 
     features_file = folder / FEATURES if settings["save_features"] else None
     result |= score(learner.to(device).eval(), features_file)
     checkpoint.save(model, folder)  # only now, so that a diverged model is never left to predict
-    result["curves"] = learner.curves
+    result["curves"] = learner.monitor.curves
     result["seconds"] = {
         "data": prepared - started - data.defense_seconds,
         "defense": data.defense_seconds,

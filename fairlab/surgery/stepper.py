@@ -54,10 +54,8 @@ class Stepper(Callback, ABC):
         """`gather` a batch's gradients. Also returns the Gramian, if they are combined already."""
 
     def can_replay(self, module: LightningModule) -> bool:
-        trainer = module.trainer
-        return trainer.accumulate_grad_batches == 1 and not isinstance(
-            trainer.strategy, DDPStrategy
-        )
+        is_alone = isinstance(module.trainer.strategy, SingleDeviceStrategy)
+        return is_alone and module.trainer.accumulate_grad_batches == 1
 
     def splits(self, module: LightningModule) -> bool:
         """Whether the next update takes the losses' gradients apart."""

@@ -64,8 +64,8 @@ def test_a_batch_is_one_step_and_one_forward_pass(strategy, tmp_path):
     backbone.register_forward_hook(lambda *_: passes.append(backbone.training))
     fit(make_trainer(settings, tmp_path, quiet=True), learner)
     assert learner.global_step == sum(passes) == 3 * len(learner.trainer.train_dataloader[0])
-    assert ("cosine" in learner.curves) == (strategy != "smile_only")
-    assert {len(curve) for curve in learner.curves.values()} == {3}
+    assert ("cosine" in learner.monitor.curves) == (strategy != "smile_only")
+    assert {len(curve) for curve in learner.monitor.curves.values()} == {3}
 
 
 @pytest.mark.parametrize("validated", [0, 1.0])

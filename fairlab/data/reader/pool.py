@@ -122,9 +122,8 @@ class Pool:
             absent = pa.array(sorted(cells.NO_NUMBER | self.missing), others.type)
             spellings = others.unique()
             words = spellings.filter(pc.invert(pc.is_in(pc.utf8_lower(spellings), absent)))
-            others = (
-                others if len(words) == len(spellings) else others.filter(pc.is_in(others, words))
-            )
+            if len(words) < len(spellings):
+                others = others.filter(pc.is_in(others, words))
         stand_ins = cells.numbers(pa.array(self.missing, pa.string()), ".")
         return np.where(np.isin(values, stand_ins), np.nan, values), others
 
