@@ -47,7 +47,7 @@ def targets_in(spec: Any) -> Iterator[str]:
         if "_target_" in spec:
             yield str(spec["_target_"])
         spec = list(spec.values())
-    for child in spec if isinstance(spec, list | tuple) else ():
+    for child in spec if isinstance(spec, list) else ():
         yield from targets_in(child)
 
 

@@ -120,9 +120,14 @@ def _label(
     for (name, _), members in namesakes.items():
         keys = _telling_keys([settings[index] for index in members])
         for index in members if keys else ():
-            shown = (f"{k.removeprefix('run.')}={settings[index].get(k, _ABSENT)}" for k in keys)
-            labels[index] = f"{name} ({', '.join(shown)})".replace("=None", "=null")
+            shown = (_as_override(key, settings[index].get(key, _ABSENT)) for key in keys)
+            labels[index] = f"{name} ({', '.join(shown)})"
     return labels
+
+
+def _as_override(key: str, value: str) -> str:
+    """As the command line spells it."""
+    return f"{key.removeprefix('run.')}={'null' if value == 'None' else value}"
 
 
 def _telling_keys(variants: Sequence[dict[str, str]]) -> list[str]:

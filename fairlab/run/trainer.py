@@ -65,7 +65,7 @@ def fit(trainer: Trainer, learner: Learner, checkpoint: Path | None = None) -> N
     """Train, from the start or from a checkpoint."""
     if trainer.strategy.root_device.type == "cpu" and learner.data.train.are_images:
         keep_freed_memory()
-    # One seed then gives one result on a GPU too. `trainer.deterministic` would cost far more.
+    # One seed then gives one result on a GPU too.
     torch.backends.cudnn.deterministic = not torch.backends.cudnn.benchmark
     trainer.fit(learner, datamodule=learner.data, ckpt_path=checkpoint, weights_only=True)
 

@@ -10,6 +10,12 @@ def test_a_setting_that_differs_within_a_method_splits_it(write_run, read_runs):
     assert list(read_runs()["method"]) == ["flea (fairness.weight=2)", "flea (fairness.weight=10)"]
 
 
+def test_only_an_unset_value_is_spelt_null(write_run, read_runs):
+    for value in (None, "Nonesuch"):
+        write_run(settings={"defense": {"rule": value}})
+    assert set(read_runs()["method"]) == {f"flea (defense.rule={v})" for v in ("null", "Nonesuch")}
+
+
 def test_recipes_with_different_settings_share_a_study(write_run, read_runs):
     write_run(settings={"optimizer": {"lr": 1}})
     write_run(strategy="dro", defense="none", learner="dro", settings={"optimizer": {"lr": 2}})
