@@ -9,6 +9,8 @@ from typing import Any
 
 from fairlab.errors import InputError
 from fairlab.output.commands import tolerant_streams
+from fairlab.speed.allocator import keep_freed_memory
+from fairlab.speed.garbage import lasting_imports
 
 _EXAMPLE = """Lists are separated by commas or spaces. For example:
 python -m fairlab.audit pooled.csv --source site --target approved --protected sex"""
@@ -24,15 +26,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error("flea must be told how many sources may be corrupted: add --max-corrupted N")
 
     # These are slow to import, and --help needs none of them.
-    from fairlab.audit import folder, terminal
-    from fairlab.audit.examination import audit
-    from fairlab.data.user import table
-    from fairlab.output.console import plain
+    with lasting_imports():
+        from fairlab.audit import folder, terminal
+        from fairlab.audit.examination import audit
+        from fairlab.data.user import table
+        from fairlab.output.console import plain
 
+    keep_freed_memory()
     try:
         if out:
             folder.check(out, options["path"])
-        dataset = table.load(**options, for_audit=True)
+        dataset = table.load(**options, for_audit=True, verbatim=bool(out))
         found = audit(dataset, method, bound, keep or ())
         found = found.with_effects() if out else found
         saved = folder.write(out, found, dataset, options["source"]) if out else []

@@ -28,7 +28,7 @@ def find_copies(inputs: np.ndarray, group: np.ndarray | None = None) -> np.ndarr
     Labels play no part: a model recognises a row that it has seen, whoever labelled it.
     """
     own = np.arange(len(inputs))
-    if np.diff(np.sort(row_hashes(inputs[:, :8]))).all():  # a few columns often tell all apart
+    if are_plainly_distinct(inputs):
         return own
     arrays = (inputs,) if group is None else (inputs, group)
     _, first, kind, count = np.unique(
@@ -46,9 +46,14 @@ def find_copies(inputs: np.ndarray, group: np.ndarray | None = None) -> np.ndarr
     return np.where(is_copied[kind], first[kind], own)
 
 
+def are_plainly_distinct(inputs: np.ndarray) -> bool:
+    """Whether the first few columns tell all rows apart, as they do in many a large table."""
+    return bool(np.diff(np.sort(row_hashes(inputs[:, :8]))).all())
+
+
 def join(*names: np.ndarray) -> np.ndarray:
     """(n,) numbers from 0, shared by rows that any of the (n,) `names` link, directly or not."""
-    joined, *others = (np.unique(name, return_inverse=True)[1] for name in names)
+    joined, *others = map(numbered, names)
     size = len(joined)
     for other in others:
         if other.max() + 1 < size:
@@ -57,6 +62,13 @@ def join(*names: np.ndarray) -> np.ndarray:
             links = coo_array((np.ones(size), (joined, size + other)), shape=(2 * size, 2 * size))
             joined = csgraph.connected_components(links, directed=False)[1][joined]
     return joined.astype(np.int64)
+
+
+def numbered(names: np.ndarray) -> np.ndarray:
+    """(n,) each name's place among the sorted distinct ones."""
+    if names.dtype.kind == "i" and (names[1:] > names[:-1]).all():  # the usual case: no repeats
+        return np.arange(len(names))
+    return np.unique(names, return_inverse=True)[1]
 
 
 def row_hashes(*arrays: np.ndarray) -> np.ndarray:
@@ -110,8 +122,8 @@ def _expected_twins(rows: np.ndarray) -> np.ndarray:
 
 
 def _occurrences(values: np.ndarray) -> np.ndarray:
-    _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return counts[index]
+    index = numbered(values)
+    return np.bincount(index)[index]
 
 
 def _bits(values: np.ndarray) -> np.ndarray:

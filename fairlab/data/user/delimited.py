@@ -3,22 +3,33 @@
 import csv
 import io
 import re
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fairlab.data.user import sheets
+from fairlab.data.user import clean_columns, sheets
 from fairlab.data.user.sheets import HEAD, Layout, Rows, Sheet
 from fairlab.data.user.text import REMEDY, read_utf8
 
 MAX_RAGGED = 0.01  # the share of rows that may have too many or too few fields
 Raw = bytes | bytearray
+
+
+class _Form(NamedTuple):
+    """What the first rows say about the rest of a file."""
+
+    delimiter: str
+    names: list[str]
+    above: list[int]  # the widths of the rows above the data, which include the header
+    keeps_blanks: bool  # whether an empty line is a row
+    numbers: dict[int, pa.DataType]  # the types of the clean columns, by their place
 
 
 def read_delimited(path: Path, expected: set[str], layout: Layout) -> Sheet:
@@ -58,15 +69,18 @@ def read_delimited(path: Path, expected: set[str], layout: Layout) -> Sheet:
     above = [len(row) for row in rows[:start]]
     # In a file of one column, an empty line is a row whose cell is empty.
     keeps_blanks = len(names) == 1 and above == [1] and bool(lines[0].strip())
-    sheet = _parse(raw.rstrip() if keeps_blanks else raw, delimiter, names, above, keeps_blanks)
+    is_plain = start <= 1 and bool(lines[0].strip()) and not keeps_blanks and layout.decimal != ","
+    numbers = {}
+    if is_plain and layout.as_text is not None:
+        numbers = clean_columns.number_types(body, names, layout.as_text)
+    form = _Form(delimiter, names, above, keeps_blanks, numbers)
+    sheet = _parse(raw.rstrip() if keeps_blanks else raw, form)
     notes += sheets.note_titles(rows[:start], layout)
     return replace(sheet, notes=notes, decimal="." if delimiter in ", " else "")
 
 
-def _parse(
-    raw: Raw, delimiter: str, names: list[str], above: list[int], keeps_blanks: bool
-) -> Sheet:
-    """The rows after the first `len(above)`, which have those widths."""
+def _parse(raw: Raw, form: _Form) -> Sheet:
+    delimiter, names, above, keeps_blanks, numbers = form
     ragged: dict[int, pyarrow.csv.InvalidRow] = {}  # by their place among the rows
     blanks = 0
 
@@ -81,11 +95,16 @@ def _parse(
 
     places = [str(place) for place in range(len(names))]
 
-    def read(on_ragged: Any, block: int) -> pa.Table:
-        return pyarrow.csv.read_csv(
+    def read(on_ragged: Any, block: int, types: dict[int, pa.DataType]) -> pa.Table:
+        """The header is a row like any other, unless a column of numbers couldn't hold it."""
+        skipped = len(above) if types else 0
+        table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(raw)),
             pyarrow.csv.ReadOptions(
-                use_threads=not on_ragged, block_size=block, column_names=places
+                use_threads=not on_ragged,
+                block_size=block,
+                column_names=places,
+                skip_rows_after_names=skipped,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
@@ -94,23 +113,31 @@ def _parse(
                 invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(places, pa.string())
+                check_utf8=False,
+                column_types={name: types.get(int(name), pa.string()) for name in places},
+                null_values=clean_columns.EMPTY,
             ),
             memory_pool=pa.system_memory_pool(),  # Arrow's own takes longer to get fresh memory
         )
+        return table.slice(above[skipped:].count(len(names))).rename_columns(names)
 
     has_quotes = b'"' in raw
-    try:
-        cells = read(None, 2**20 * (1 + len(names) // 100))  # small blocks stay in the CPU's cache
-    except pa.ArrowInvalid:
-        cells = read(set_aside, 2**24)  # on one thread, since only then does Arrow number the rows
-    cells = cells.slice(above.count(len(names))).rename_columns(names)
+    small = 2**20 * (1 + len(names) // 100)  # blocks that stay in the CPU's cache
+    for types in [numbers, {}] if numbers else [{}]:
+        with suppress(pa.ArrowInvalid):
+            cells = read(None, small, types)
+            break
+    else:  # on one thread, since only then does Arrow number the rows
+        cells = read(set_aside, 2**24, types)
     if has_quotes and raw.count(b"\n") > len(cells) + len(above) + len(ragged):
         is_open = bool(raw.count(b'"') % 2)
         breaks, swallowed = _lines_within(cells, delimiter)
         if (is_open and (ragged or breaks)) or 2 * swallowed > breaks:
             raise ValueError("a stray quotation mark swallows the rows after it; remove it")
-    return _with_ragged(cells, ragged, delimiter) if ragged else Sheet(cells)
+    if ragged:
+        return _with_ragged(cells, ragged, delimiter)
+    fractions = [names[place] for place, kind in types.items() if pa.types.is_floating(kind)]
+    return Sheet(cells, fractions=fractions, parsed=[names[place] for place in types])
 
 
 def _with_ragged(cells: pa.Table, ragged: dict[int, Any], delimiter: str) -> Sheet:
@@ -137,7 +164,7 @@ def _with_ragged(cells: pa.Table, ragged: dict[int, Any], delimiter: str) -> She
 def _lines_within(cells: pa.Table, delimiter: str) -> tuple[int, int]:
     """The line breaks inside cells, and those in cells that have a row's delimiters for each."""
     total = like_rows = 0
-    for column in cells:
+    for column in (column for column in cells if pa.types.is_string(column.type)):
         spanning = column.filter(pc.match_substring(column, "\n"))
         breaks, fields = (pc.count_substring(spanning, c).to_numpy() for c in ("\n", delimiter))
         total += breaks.sum()

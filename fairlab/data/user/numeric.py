@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from fairlab.data.records import Column
 from fairlab.data.user import spelling
 from fairlab.data.user.pool import Pool
+from fairlab.data.user.spelling import key
 from fairlab.errors import InputError
 
 _NOTHING = pa.array([], pa.large_string())
@@ -49,7 +50,10 @@ class Numbers:
 def read_numbers(pool: Pool, name: str) -> Numbers:
     cells, kind = pool.cells[name], pool.cells[name].type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        column, values, others = Column(name, units=("",)), spelling.finite(cells), _NOTHING
+        marks = pool.marks[0]
+        mark = marks.by_column.get(key(name), marks.settled) if key(name) in pool.parsed else ""
+        column = Column(name, units=("",), decimal=mark or None)
+        values, others = spelling.finite(cells), _NOTHING
     else:
         text = cells if pa.types.is_string(kind) else pa.chunked_array([spelling.as_text(cells)])
         edges = np.searchsorted(pool.file, np.arange(len(pool.files) + 1))

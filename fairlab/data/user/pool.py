@@ -60,9 +60,12 @@ class Pool:
     ragged: np.ndarray  # (n,) whether a row has too many or too few fields
     ragged_reason: str
     lacking: dict[str, Path]  # for a column that not all files have, one that doesn't
+    parsed: frozenset[str]  # the keys of the columns that came as text, and are numbers already
 
     @classmethod
     def read(cls, files: Sequence[Path], expected: Collection[str], layout: Layout) -> Self:
+        if len(files) > 1:  # one file's numbers may be codes in the next, and must match them
+            layout = replace(layout, as_text=None)
         return cls.of({path: read_sheet(path, expected, layout) for path in files}, layout)
 
     @classmethod
@@ -89,6 +92,7 @@ class Pool:
             ragged=np.concatenate(list(ragged)),
             ragged_reason=next(reasons, ""),
             lacking=lacking,
+            parsed=frozenset(key(name) for sheet in sheets.values() for name in sheet.parsed),
         )
 
     def __len__(self) -> int:
@@ -159,7 +163,7 @@ def _equal(column: pa.ChunkedArray, rows: np.ndarray, text: str) -> np.ndarray:
     if not rows.any():
         return rows
     cells, found = column if rows.all() else column.filter(rows), rows.copy()
-    if spelling.is_opaque(column.type):
+    if spelling.is_opaque(column.type) or pa.types.is_primitive(column.type):
         found[rows] = cells.is_null().to_numpy() & (not text)
     else:
         found[rows] = pc.equal(spelling.as_text(cells), text).to_numpy(zero_copy_only=False)

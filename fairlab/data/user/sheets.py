@@ -29,6 +29,8 @@ class Layout:
     decimal: str | None = None  # "." or ","
     missing: Collection[str] = ()  # further values that stand for none, such as "-999"
     encoding: str | None = None  # of a text file
+    # The columns whose cells are needed as they were typed, or None for all of them.
+    as_text: Collection[str] | None = None
 
     @classmethod
     def of(cls, columns: Any, sheet: Any, decimal: str | None, missing: Any, encoding: Any) -> Self:
@@ -43,6 +45,7 @@ class Sheet:
     notes: Notes = ()
     decimal: str = "."  # the mark to assume where no number proves one, or "" if neither is safe
     fractions: Collection[str] = ()  # columns that the file stores as numbers, not as text
+    parsed: Collection[str] = ()  # columns of a text file that were read straight into numbers
     ragged: Sequence[int] = ()  # rows with too many or too few fields, whose cells may be misplaced
     ragged_example: str = ""
 

@@ -61,8 +61,10 @@ class Categories:
     @classmethod
     def of(cls, cells: pa.ChunkedArray, missing: Collection[str] = ()) -> "Categories":
         """Spellings of one value are one category, and the keys in `missing` all become ""."""
-        encoded = as_text(cells).dictionary_encode()
-        spellings, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        if not pa.types.is_string(cells.type) or cells.null_count:
+            cells = pa.chunked_array([as_text(cells)])
+        encoded = cells.dictionary_encode().combine_chunks()
+        spellings, codes = as_text(encoded.dictionary).to_pylist(), encoded.indices.to_numpy()
         keys = ["" if (found := key(text)) in missing else found for text in spellings]
         names = {keys[i]: spellings[i] for i in np.argsort(np.bincount(codes), kind="stable")}
         order = sorted(names, key=lambda name: (len(name) if name.isdigit() else np.inf, name))

@@ -21,7 +21,7 @@ Names = str | Sequence[str] | None
 
 @dataclass(frozen=True)
 class TableDataset(Dataset):
-    """`original.take(records.row)` gives any records' rows as their files have them."""
+    """`original.take(records.row)` gives any records' rows with all the columns of their files."""
 
     original: pa.Table = field(kw_only=True)
     has_decimal_commas: bool = field(kw_only=True)
@@ -48,10 +48,12 @@ def load(
     weight: str | None = None,
     bins: int | Sequence[float] | None = None,
     for_audit: bool = False,
+    verbatim: bool = False,
 ) -> TableDataset:
     """Read files, a folder or a pattern. Without a `source` column, each file is a source.
 
     A table that is read `for_audit` may lack a protected attribute, and may have many classes.
+    With `verbatim`, its `original` keeps the numbers of a text file as they were typed.
 
     Error messages send users to the options `positive`, `columns`, `ignore`, `categorical`,
     `missing`, `decimal`, `sheet`, `encoding`, `person` and `bins`, so a command that calls this
@@ -59,7 +61,10 @@ def load(
     """
     roles = Roles.of(target, protected, source, person, positive, weight, bins, categorical)
     roles = replace(roles, for_audit=for_audit)
-    parts = read_labelled(path, test, roles, Layout.of(columns, sheet, decimal, missing, encoding))
+    layout = Layout.of(columns, sheet, decimal, missing, encoding)
+    if not verbatim:
+        layout = replace(layout, as_text=[*roles.columns, *roles.categorical])
+    parts = read_labelled(path, test, roles, layout)
     pool, records = parts[0].pool, parts[0].records
     taken, ignored, numbers, categories = (
         set(map(pool.find, listed(names)))

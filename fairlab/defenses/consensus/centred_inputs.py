@@ -62,18 +62,20 @@ class Design:
         own_scales = np.fmax(scale, profiles.spread / _WIDEST)
 
         def standardised(offsets: np.ndarray, scale: np.ndarray) -> np.ndarray:
-            offsets = np.clip(offsets / scale, -_CLIP, _CLIP).astype(np.float32)
-            offsets[np.isnan(offsets)] = 0
-            return offsets
+            offsets /= scale
+            clipped = offsets.clip(-_CLIP, _CLIP, out=offsets).astype(np.float32)
+            clipped[np.isnan(clipped)] = 0
+            return clipped
 
         def block(rows: np.ndarray, median: np.ndarray, own_scale: np.ndarray) -> Block:
-            inputs = records.inputs[rows]
+            inputs = records.inputs.take(rows, axis=0)
             codes = np.column_stack([inputs[:, categories], records.label[rows]])
             marks = (_MARK * ~np.isnan(codes)).astype(np.float32).ravel()
             places = (np.fmax(codes, 0) + starts[:-1]).astype(np.int32).ravel()
             ends = np.arange(0, codes.size + 1, codes.shape[1], dtype=np.int32)
             levels = csr_array((marks, places, ends), shape=(len(rows), starts[-1]))
-            return Block.of(standardised(inputs[:, profiles.numbers] - median, own_scale), levels)
+            numbers = inputs.take(profiles.numbers, axis=1) if categories else inputs
+            return Block.of(standardised(numbers - median, own_scale), levels)
 
         blocks = list(map(block, sources.rows, medians, own_scales))
         means = np.array([block.mean for block in blocks])

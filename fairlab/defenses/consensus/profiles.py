@@ -32,8 +32,9 @@ class Profiles:
             j: np.zeros((len(sources), len(c.levels))) for j, c in enumerate(columns) if c.levels
         }
         for source, rows in enumerate(sources.rows):
-            block = np.ascontiguousarray(records.inputs[rows].T)
-            ordered = np.sort(block[numbers], axis=1)  # NaN comes last
+            block = records.inputs.take(rows, axis=0).T
+            ordered = block[numbers]
+            ordered.sort(axis=1)  # NaN comes last
             known[source, numbers] = count = (~np.isnan(ordered)).sum(axis=1)
             places = np.outer(np.maximum(count - 1, 0), PERCENTILES / 100).round().astype(int)
             percentiles[source] = found = np.take_along_axis(ordered, places, axis=1)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fairlab.data.copies import row_hashes
+from fairlab.data.copies import are_plainly_distinct, numbered, row_hashes
 from fairlab.data.records import Column, Records
 from fairlab.defenses.consensus.findings import Comparison
 from fairlab.defenses.features import features
@@ -31,8 +31,9 @@ class Sources:
             columns = tuple(Column(f"component {j}") for j in range(inputs.shape[1]))
             schema = replace(records.schema, columns=columns)
             records = records.replace(inputs=inputs, schema=schema)
-        hashes = row_hashes(records.inputs, records.label, records.group)
-        pattern = np.unique(hashes, return_inverse=True)[1]
+        pattern = np.arange(len(records))
+        if not are_plainly_distinct(records.inputs):
+            pattern = numbered(row_hashes(records.inputs, records.label, records.group))
         weight = 1 / occurrences(records.person, records.source)
         return cls(records, records.rows_by_source(), pattern, weight)
 
@@ -120,8 +121,8 @@ class Sources:
 def occurrences(values: np.ndarray, source: np.ndarray) -> np.ndarray:
     """(n,) how many rows of the same source have each row's value, a whole number from 0."""
     keys = values * (source.max() + 1) + source
-    _, index, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return counts[index]
+    index = numbered(keys)
+    return np.bincount(index)[index]
 
 
 def cell_counts(records: Records, weight: np.ndarray | None = None) -> np.ndarray:
