@@ -3,21 +3,33 @@
 import io
 import math
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from fairlab.data.pixels import Pixels
 from fairlab.data.records import Framing
 from fairlab.errors import InputError
 from fairlab.speed.threads import in_threads
+from fairlab.store.cache import Arrays, cached, cached_on_disk, on_disk
+from fairlab.store.mapped import Rows
 
-MAX_BYTES = 32 * 2**30  # of decoded pixels, which are all held in memory
+IN_MEMORY, MAX_BYTES = 2**29, 2**39  # of decoded pixels; more than the first stay on disk
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 SUFFIXES: tuple[str, ...] = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif")
 SUFFIXES += (".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm")
 Picture = tuple[int, str, Path | bytes]  # its row in the result, its name, and the file
+
+
+class Entry(NamedTuple):
+    """Where the cache keeps some decoded pictures. The fields are the arguments of `cached`."""
+
+    name: str
+    key: str
+    subject: object
 
 
 def find_pictures(folder: Path) -> list[Path]:
@@ -35,28 +47,51 @@ def passed_over(folder: Path) -> list[str]:
     return sorted(str(path.relative_to(folder)) for path in others if path.is_file())
 
 
-def decode_files(files: Sequence[Path], framing: Framing) -> np.ndarray:
-    return decode_all(((row, str(f), f) for row, f in enumerate(files)), len(files), framing)
+def decode_files(files: Sequence[Path], framing: Framing, entry: Entry | None = None) -> Any:
+    numbered = ((row, str(file), file) for row, file in enumerate(files))
+    return decode_all(numbered, len(files), framing, entry)
 
 
-def decode_all(pictures: Iterable[Picture], count: int, framing: Framing) -> np.ndarray:
-    """(count, size, size, 3) uint8, decoded on several threads as the pictures arrive."""
+def decode_all(
+    pictures: Iterable[Picture], count: int, framing: Framing, entry: Entry | None = None
+) -> Any:
+    """(count, size, size, 3) uint8: an array, or `Pixels` on disk if they are many.
+
+    Where the cache has the `entry`, the `pictures` are not even looked at.
+    """
     if not isinstance(framing.size, int) or framing.size < 1 or not 0 < framing.crop <= 1:
         raise InputError("dataset.size must be a number of pixels, and dataset.crop in (0, 1].")
-    if count * framing.size**2 * 3 > MAX_BYTES:
+    shape = count, framing.size, framing.size, 3
+    if math.prod(shape) > MAX_BYTES:
         raise InputError(
-            f"{count:,} pictures of {framing.size} pixels pass the limit of {MAX_BYTES >> 30} GiB "
-            "in memory. Lower dataset.size."
+            f"{count:,} pictures of {framing.size} pixels pass the limit of {MAX_BYTES >> 30} GiB. "
+            "Lower dataset.size."
         )
-    pixels = np.zeros((count, framing.size, framing.size, 3), dtype=np.uint8)
+    rows = _decoded(pictures, count, framing)
 
-    def store(batch: list[Picture]) -> None:
-        for row, name, file in batch:
-            pixels[row] = _read(name, file, framing)
+    def in_memory() -> Arrays:
+        pixels = np.zeros(shape, dtype=np.uint8)
+        for row, picture in rows:
+            pixels[row] = picture
+        return {"pixels": pixels}
 
-    waiting, size = iter(pictures), min(count // 32 + 1, 256)
-    list(in_threads(store, iter(lambda: list(islice(waiting, size)), [])))
-    return pixels
+    if math.prod(shape) <= IN_MEMORY:
+        if entry is None:
+            return in_memory()["pixels"]
+        return cached(entry.name, entry.key, in_memory, subject=entry.subject)["pixels"]
+    if entry is None:
+        return Pixels.of(on_disk(shape, rows))
+    return Pixels.of(cached_on_disk(entry.name, entry.key, shape, rows, subject=entry.subject))
+
+
+def _decoded(pictures: Iterable[Picture], count: int, framing: Framing) -> Rows:
+    """Each picture with its row, decoded on several threads as the files arrive."""
+
+    def decode(batch: list[Picture]) -> Rows:
+        return [(row, _read(name, file, framing)) for row, name, file in batch]
+
+    waiting, size = iter(pictures), min(count // 32 + 1, 64)
+    return chain.from_iterable(in_threads(decode, iter(lambda: list(islice(waiting, size)), [])))
 
 
 def _read(name: str, file: Path | bytes, framing: Framing) -> np.ndarray:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 
+from fairlab.data.pixels import Pixels, concatenate
 from fairlab.store.digests import digest
 
 EVERYONE = "all"  # the one group of an audit that has no protected attribute
@@ -20,9 +22,7 @@ class Column:
 
     name: str
     levels: tuple[str, ...] | None = None
-    units: tuple[
-        str, ...
-    ] = ()  # the signs, such as "%", of the numbers in a user's files; "": none
+    units: tuple[str, ...] = ()  # the signs of a user's numbers, such as "%", or "" for none
     decimal: str | None = None  # their decimal mark, where training settled it
 
     @classmethod
@@ -76,7 +76,8 @@ class Records:
     """n labelled rows. Stages return new records and never write into these arrays.
 
     `inputs` never holds the protected group. The encoder appends it where the schema asks for
-    that, so the model's copy changes whenever an adversary changes `group`.
+    that, so the model's copy changes whenever an adversary changes `group`. Many pictures are
+    `Pixels`, which stand in for the array.
     """
 
     schema: Schema
@@ -111,7 +112,7 @@ class Records:
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """The rows of all parts, which share a schema."""
         arrays = zip(*(part._arrays() for part in parts), strict=True)
-        return cls(parts[0].schema, *map(np.concatenate, arrays))
+        return cls(parts[0].schema, *map(concatenate, arrays))
 
     def __len__(self) -> int:
         return len(self.label)
@@ -155,4 +156,5 @@ class Dataset:
     def digest(self) -> str:
         """A hash of all the rows."""
         parts = [part for part in (self.records, self.test) if part is not None]
-        return digest(*(field for part in parts for field in vars(part).values()))
+        fields = (field for part in parts for field in vars(part).values())
+        return digest(*chain(*(f.contents if isinstance(f, Pixels) else [f] for f in fields)))

@@ -26,7 +26,8 @@ class FrozenFeatures:
         device = next(self.backbone.parameters()).device
         for start in range(0, len(new), _CHUNK):
             rows = new[start : start + _CHUNK]
-            features = self.backbone.extract(as_input(torch.from_numpy(pictures[rows]).to(device)))
+            chunk = torch.from_numpy(np.asarray(pictures[rows]))
+            features = self.backbone.extract(as_input(chunk.to(device)))
             self.known.update(
                 zip((keys[row] for row in rows), features.float().cpu().numpy(), strict=True)
             )

@@ -27,13 +27,16 @@ def _thumbnails(images: np.ndarray) -> np.ndarray:
     edges = np.unique(np.arange(_GRID) * size // _GRID)
     cell = np.diff(edges, append=size)
     pool = (np.repeat(np.eye(len(edges)), cell, axis=0) / cell).astype(np.float32)
-    blocks = np.array_split(images, -(-len(images) // 256))
-    grey = np.concatenate([pool.T @ (b @ np.ones(3, np.float32)) @ pool for b in blocks])
-    grey = grey.reshape(len(images), -1)
-    return (grey - grey.mean(1, keepdims=True)) / (grey.std(1, keepdims=True) + 1)
+    thumbnails = np.empty((len(images), len(edges) ** 2), np.float32)
+    for start in range(0, len(images), 256):
+        block = np.asarray(images[start : start + 256])
+        grey = (pool.T @ (block @ np.ones(3, np.float32)) @ pool).reshape(len(block), -1)
+        grey = (grey - grey.mean(1, keepdims=True)) / (grey.std(1, keepdims=True) + 1)
+        thumbnails[start : start + 256] = grey
+    return thumbnails
 
 
 def _principal_components(points: np.ndarray) -> np.ndarray:
-    points = points - points.mean(0)
+    points -= points.mean(0)
     _, axes = np.linalg.eigh(points.T @ points)
     return points @ axes[:, -IMAGE_WIDTH:]

@@ -12,6 +12,8 @@ from torch.nn.functional import linear
 from torch.utils._pytree import tree_map_only
 
 from fairlab.data.encoding import Encoder
+from fairlab.data.pixels import Pixels
+from fairlab.fitting.picture_rows import PictureRows
 from fairlab.fitting.products import Compressed
 
 
@@ -78,13 +80,13 @@ def on_host(features: Tensor | SparseRows) -> Any:
     return features.matrix if isinstance(features, SparseRows) else features.detach().cpu().numpy()
 
 
-def encoded(encoder: Encoder | None, inputs: np.ndarray, group: np.ndarray) -> Tensor | SparseRows:
-    """The features (n, width) of any number of rows, in the form that suits the table.
+def encoded(encoder: Encoder | None, inputs: np.ndarray, group: np.ndarray) -> Any:
+    """The features (n, width) of any number of rows, as a tensor or a stand-in for one.
 
     Without an encoder, as for pictures, they are the inputs themselves.
     """
     if encoder is None:
-        return torch.as_tensor(inputs)
+        return PictureRows(inputs) if isinstance(inputs, Pixels) else torch.as_tensor(inputs)
     if encoder.is_raw:
         known = encoder.known(inputs)
         return torch.from_numpy(np.column_stack([known, group]) if encoder.with_group else known)

@@ -6,26 +6,29 @@ Entries can hold users' pictures, so only their owner can read them, and none ou
 import logging
 import math
 import os
+import tempfile
 import time
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from fairlab.errors import InputError
 from fairlab.store.digests import digest
 from fairlab.store.files import atomic
+from fairlab.store.mapped import Rows, Shape, check_room, mapped, write_rows
 from fairlab.store.places import cache_folder
 
 Arrays = dict[str, np.ndarray]
 
 DEFAULT_GB = 10
 UNUSED_DAYS = 30
-_SUFFIX = ".fairlab"  # of an .npz archive; users' own files in the folder are never taken for one
+_SUFFIX = ".fairlab"  # so that users' own files in the folder are never taken for entries
 _FIRST_RELEASE_ENTRY = "[0-9a-f]" * 32 + ".npz"
 
 # For each cache, the bytes that this process may add before it has to look through it again.
@@ -39,21 +42,69 @@ def cached(name: str, key: str, compute: Callable[[], Arrays], *, subject: objec
     `subject` says what they are a copy of, such as a folder and a picture size. A new entry
     replaces the earlier ones of its subject.
     """
-    prefix = "" if subject is None else f"{digest(subject)}-"
-    path = cache_folder() / name / f"{prefix}{key}{_SUFFIX}"
+    path = _entry(name, key, subject)
     if (arrays := _read(path)) is not None:
         return arrays
     arrays = compute()
+    with _unless_unwritable():
+        if _admits(path, sum(array.nbytes for array in arrays.values())):
+            with _writing(path) as file:
+                np.savez(file, **arrays)  # type: ignore[arg-type]
+    return arrays
+
+
+def cached_on_disk(
+    name: str, key: str, shape: Shape, rows: Rows, *, subject: object = None
+) -> np.ndarray:
+    """As `cached`, for one uint8 array that is mapped, and never held in memory."""
+    path = _entry(name, key, subject)
+    with suppress(OSError, ValueError), path.open("rb") as stored:
+        found = mapped(stored, shape)
+        _mark_used(path)
+        return found
+    array = None
+    with _unless_unwritable():
+        if _admits(path, math.prod(shape)):
+            with _writing(path) as file:
+                check_room(path.parent, shape)
+                write_rows(file, rows)
+                array = mapped(file, shape)
+                os.fsync(file.fileno())  # there is no checksum that would show a lost write
+    return on_disk(shape, rows) if array is None else array
+
+
+def on_disk(shape: Shape, rows: Rows) -> np.ndarray:
+    """A mapped uint8 array in a file without a name, which vanishes with it."""
+    folder = Path(tempfile.gettempdir())
+    with suppress(OSError):  # the cache's disk is better, since /tmp may itself be memory
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        folder = cache_folder() if os.access(cache_folder(), os.W_OK) else folder
+    check_room(folder, shape)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        write_rows(file, rows)
+        return mapped(file, shape)
+
+
+def _entry(name: str, key: str, subject: object) -> Path:
+    prefix = "" if subject is None else f"{digest(subject)}-"
+    return cache_folder() / name / f"{prefix}{key}{_SUFFIX}"
+
+
+@contextmanager
+def _unless_unwritable() -> Iterator[None]:
     try:
-        if prefix:
-            for pattern in (f"{prefix}*", _FIRST_RELEASE_ENTRY):
-                for superseded in path.parent.glob(pattern):
-                    superseded.unlink(missing_ok=True)
-        if _make_room(sum(array.nbytes for array in arrays.values())):
-            _write(path, arrays)
+        yield
     except OSError as error:
         _say_once(f"The cache in {cache_folder()} can't be written ({error.strerror})")
-    return arrays
+
+
+def _admits(path: Path, size: int) -> bool:
+    """Remove the entries that a new one replaces, and say whether there is room for it."""
+    subject, has_subject, _ = path.name.partition("-")
+    for pattern in (f"{subject}-*", _FIRST_RELEASE_ENTRY) if has_subject else ():
+        for superseded in path.parent.glob(pattern):
+            superseded.unlink(missing_ok=True)
+    return _make_room(size)
 
 
 def _read(path: Path) -> Arrays | None:
@@ -62,32 +113,37 @@ def _read(path: Path) -> Arrays | None:
             arrays = dict(np.load(file, allow_pickle=False))
     except (OSError, ValueError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile):
         return None
-    with suppress(OSError):
-        os.utime(path)  # the time of an entry is that of its last use
+    _mark_used(path)
     return arrays
 
 
-def _write(path: Path, arrays: Arrays) -> None:
+def _mark_used(path: Path) -> None:
+    with suppress(OSError):
+        os.utime(path)  # the time of an entry is that of its last use
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with atomic(path) as scratch:
         scratch.touch(mode=0o600)
-        with scratch.open("wb") as file:
-            np.savez(file, **arrays)  # type: ignore[arg-type]
+        with scratch.open("w+b") as file:
+            yield file
 
 
 def _make_room(size: int) -> bool:
     """Whether an entry fits, once those that were used longest ago have gone."""
     folder, limit = cache_folder(), _limit()
-    on_disk = size + 4096  # with its headers and its last block
-    if on_disk > limit:
+    taken = size + 4096  # with its headers and its last block
+    if taken > limit:
         if limit:
             _say_once(f"The data is too large for a cache of FAIRLAB_CACHE_GB={limit / 1e9:g}")
         return False
-    if on_disk > _allowance[folder]:
-        margin = min(limit / 100, limit - on_disk)
-        _trim(folder, limit - on_disk - margin)
-        _allowance[folder] = on_disk + margin
-    _allowance[folder] -= on_disk
+    if taken > _allowance[folder]:
+        margin = min(limit / 100, limit - taken)
+        _trim(folder, limit - taken - margin)
+        _allowance[folder] = taken + margin
+    _allowance[folder] -= taken
     return True
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairlab.data.builtin.downloads import RawFile
 from fairlab.data.builtin.lfw_pictures import ARCHIVE, Copy, find_copy
-from fairlab.data.pictures import Picture, decode_all
+from fairlab.data.pictures import Entry, Picture, decode_all
 from fairlab.data.records import Dataset, Framing, Records, Schema
 from fairlab.errors import InputError, suggest
 from fairlab.store.cache import Arrays, cached
@@ -119,9 +119,7 @@ def _pixels(copy: Copy, names: list[str], framing: Framing, labels: RawFile) -> 
             if unlabelled > UNLABELLED:
                 raise ValueError(f"{unlabelled:,} pictures have no labels")
 
-    def compute() -> Arrays:
-        return {"pixels": decode_all(labelled(copy.pictures()), len(names), framing)}
-
     code = code_digest("data/builtin/lfwa.py", "data/builtin/lfw_pictures.py", "data/pictures.py")
     key = digest(code, names, framing, [fingerprint(path) for path in copy.files])
-    return cached("lfwa", key, compute, subject=(copy.place, framing))["pixels"]
+    entry = Entry("lfwa", key, subject=(copy.place, framing))
+    return decode_all(labelled(copy.pictures()), len(names), framing, entry)

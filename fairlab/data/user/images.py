@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairlab.data.pictures import decode_files
+from fairlab.data.pictures import Entry, decode_files
 from fairlab.data.records import Dataset, Framing
 from fairlab.data.user.picture_names import locate
 from fairlab.data.user.pool import Paths
@@ -15,7 +15,6 @@ from fairlab.data.user.roles import Roles, identities_of, notes_of, read_labelle
 from fairlab.data.user.sheets import Layout
 from fairlab.data.user.together import find_person_columns, keep_together
 from fairlab.errors import InputError
-from fairlab.store.cache import cached
 from fairlab.store.digests import code_digest, digest, fingerprint
 from fairlab.traits import declare
 
@@ -60,7 +59,7 @@ def load(
     # Two vendors may label one picture, or it may be there twice under different names.
     first: dict[bytes, int] = {}
     pictures = enumerate(picture for part in parts for picture in part.records.inputs)
-    copies = np.array([first.setdefault(sha256(p.tobytes()).digest(), row) for row, p in pictures])
+    copies = np.array([first.setdefault(sha256(p).digest(), row) for row, p in pictures])
     taken = set(map(parts[0].pool.find, roles.columns))
     free = [name for name in parts[0].pool.cells.column_names if name not in taken]
     parts = keep_together(parts, copies, find_person_columns(parts, roles, copies, free))
@@ -72,8 +71,4 @@ def load(
 def _pixels(files: list[Path], framing: Framing, tables: list[Path]) -> np.ndarray:
     """Decoded once. An edit replaces the copy that was cached for the same `tables` of labels."""
     key = digest(code_digest("data/pictures.py"), framing, list(map(fingerprint, files)))
-    subject = list(map(str, tables)), framing
-    arrays = cached(
-        "images", key, lambda: {"pixels": decode_files(files, framing)}, subject=subject
-    )
-    return arrays["pixels"]
+    return decode_files(files, framing, Entry("images", key, (list(map(str, tables)), framing)))

@@ -50,8 +50,8 @@ class Numbers:
 def read_numbers(pool: Pool, name: str) -> Numbers:
     cells, kind = pool.cells[name], pool.cells[name].type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        marks = pool.marks[0]
-        mark = marks.by_column.get(key(name), marks.settled) if key(name) in pool.parsed else ""
+        proof = pool.marks[0]
+        mark = proof.by_column.get(key(name), proof.settled) if key(name) in pool.parsed else ""
         column = Column(name, units=("",), decimal=mark or None)
         values, others = spelling.finite(cells), _NOTHING
     else:
@@ -61,8 +61,8 @@ def read_numbers(pool: Pool, name: str) -> Numbers:
         each, units, marks = zip(*parts, strict=True)
         values = np.concatenate(each) if len(each) > 1 else each[0]
         known = set(marks) - {""}
-        mark = known.pop() if len(known) == 1 else None
-        column = Column(name, units=tuple(sorted(set().union(*units))), decimal=mark)
+        mark = known.pop() if len(known) == 1 else ""
+        column = Column(name, units=tuple(sorted(set().union(*units))), decimal=mark or None)
         others = _words(text, np.isnan(values), pool.missing)
     if pool.missing:
         stand_ins = spelling.numbers(pa.array(pool.missing, pa.string()), ".")
