@@ -75,6 +75,7 @@ def test_two_runs_cannot_work_in_one_folder(train, tmp_path):
         ("seed=${nothing}", "'nothing' not found"),
         ("seed=-1", "seed must be"),
         ("one_cycle=no", "true or false"),
+        ("trainer.enable_progress_bar=no", "true or false"),
         ("trainer.max_epochs=0", "at least 1"),
         ("model.channels=64", "must be a list"),
         ("fairness.constraint=equalised_odds", "Did you mean 'equalized_odds'"),

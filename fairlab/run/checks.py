@@ -35,8 +35,8 @@ _NUMBERS: dict[str, tuple] = {
 _SWITCHES = {
     *("one_cycle", "save_features", "split.by_person", "dataset.protected_as_input"),
     *("model.frozen", "learner.balance_classes", "learner.of_sample", "model.or_linear"),
-    *("trainer.enable_progress_bar"),
-    *("trainer.enable_checkpointing", "trainer.sync_batchnorm", "trainer.detect_anomaly"),
+    *("trainer.enable_progress_bar", "trainer.enable_checkpointing"),
+    *("trainer.sync_batchnorm", "trainer.detect_anomaly"),
 }
 _LISTS = {"model.hidden", "model.channels", "defense.scores"}
 
