@@ -13,10 +13,10 @@ _NEWTON_STEPS = 5
 
 
 class Adversarial(Learner):
-    """cross-entropy - `weight` x the loss of a logistic adversary that guesses the group.
+    """Minimises the cross-entropy minus `weight` times the loss of a logistic guesser of the group.
 
-    The adversary is refitted to its optimum at every evaluation instead of being chased by
-    gradient steps, which turns the game into a plain minimisation.
+    The guesser, which the paper calls the adversary, is refitted to its optimum at every evaluation
+    instead of being chased by gradient steps. That turns the game into a plain minimisation.
     """
 
     def __init__(self, *arguments: Any, weight: float = 0.5, **options: Any) -> None:
@@ -37,13 +37,14 @@ def adversary_loss(
     `rows` (n,) is how much each row counts.
     """
     rows = torch.ones_like(logits) if rows is None else rows
-    sides = torch.arange(groups == 2, groups, device=group.device)  # of two, one tells it all
+    # Each group is set against the rest. With two groups, both would pose the same problem.
+    sides = torch.arange(1 if groups == 2 else 0, groups, device=group.device)
     member = (group == sides[:, None]).float()  # (sides, n)
     inside = (member * rows).sum(1, keepdim=True)
     outside = ((1 - member) * rows).sum(1, keepdim=True)
     weight = rows * torch.where(member > 0, 1 / inside, 1 / outside) / 2 * (inside * outside > 0)
 
-    # Squashed, since a few enormous logits on a rare category would blind a logistic adversary.
+    # The logits are squashed, since a few enormous ones would blind a logistic guesser.
     seen = (logits / 2).tanh()
     x = torch.stack([seen - seen.mean(), torch.ones_like(seen)])  # (2, n)
     with torch.no_grad():

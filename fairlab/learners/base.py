@@ -1,4 +1,4 @@
-"""The plain learner, which others extend by its objective, its losses or its last adjustment."""
+"""The base class of the learners, which change its objective, its losses or its last adjustment."""
 
 from typing import Any
 
@@ -6,14 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from fairlab.datamodule.batch import Batch
-from fairlab.datamodule.loader import Loader
 from fairlab.errors import InputError
 from fairlab.fitting.linear import fit_linear
 from fairlab.learners.fair_module import FairModule, replayed
-from fairlab.learners.passes import features_of, training_loaders
+from fairlab.learners.passes import rows_of_epoch, training_loaders
 from fairlab.learners.solving import Fit, Solving
 from fairlab.models.classifier import Classifier
-from fairlab.surgery import GradientSurgery, ranks
+from fairlab.surgery import GradientSurgery
 from fairlab.surgery.stepper import Losses
 from fairlab.surgery.weightings import Weighting, measuring_interval, total
 
@@ -21,16 +20,17 @@ from fairlab.surgery.weightings import Weighting, measuring_interval, total
 class Learner(FairModule):
     """Minimises `objective`, which is the cross-entropy of the label unless a subclass changes it.
 
-    A network takes a gradient step a batch, while a group head, which it ignores, learns to read
-    the group from its features. A linear model is solved for all rows at once.
+    A network takes one gradient step for each batch. Meanwhile a group head learns to read the
+    group from its features, without changing them. A linear model is solved for all rows at once.
 
-    A subclass that overrides `losses` takes gradient steps on any model. Their gradients are added,
-    or joined by another `weighting`.
+    A subclass that overrides `losses` takes gradient steps on any model. The gradients of those
+    losses are added, unless another `weighting` is given.
     """
 
     own_losses = False
 
     def __init_subclass__(cls) -> None:
+        """A class that defines `losses` or `training_step` has `own_losses`, unless it says not."""
         deciding = {"own_losses", "losses", "training_step"}
         nearest = next(vars(base) for base in cls.__mro__ if deciding & vars(base).keys())
         cls.own_losses = nearest.get("own_losses", True)
@@ -46,7 +46,7 @@ class Learner(FairModule):
         super().__init__(backbone, width, **options)
         self.automatic_optimization = False
         self.is_solved = getattr(self.backbone, "is_solved", False) and not self.own_losses
-        # Without a backbone to share, a linear model's losses meet in its head.
+        # A linear model's backbone has no parameters, so its losses share those of its head.
         shared = [p for m in self.members for p in [*m.backbone.parameters()] or m.parameters()]
         every = measuring_interval(weighting)
         self.surgery = GradientSurgery(shared, weighting, seed=self.seed, measure_every=every)
@@ -61,6 +61,7 @@ class Learner(FairModule):
 
     @replayed
     def descend(self, batch: Batch) -> None:
+        """Take one gradient step."""
         losses = self.losses(self.model, batch)
         self.surgery.step(self, losses, report=None if self.own_losses else self.terms)
 
@@ -80,12 +81,10 @@ class Learner(FairModule):
         if not self.trainer.is_last_batch:
             return
         by_member, self._gathered = zip(*self._gathered, strict=True), []
-        loaders, fits = training_loaders(self.trainer, len(self.members)), []
-        for member, parts, loader in zip(self.members, by_member, loaders, strict=True):
-            if isinstance(loader, Loader):  # whose batches may be one rank's, or have wrapped
-                rows = features_of(self, member, loader)
-            else:
-                rows = Batch.concatenate(parts).map(ranks.gathered).single()
+        loaders = training_loaders(self.trainer, len(self.members))
+        fits = []
+        for member, served, loader in zip(self.members, by_member, loaders, strict=True):
+            rows = rows_of_epoch(self, member, loader, served)
             with torch.autocast(self.device.type, enabled=False):
                 fits.append(self.solve(member, rows))
         self.finisher.conclude(self)

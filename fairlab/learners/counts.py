@@ -7,9 +7,8 @@ from lightning import Callback, Trainer
 from torch import Tensor
 
 from fairlab.datamodule.batch import Batch
-from fairlab.datamodule.loader import Loader
 from fairlab.errors import InputError
-from fairlab.learners.passes import training_loaders
+from fairlab.learners.passes import batch_weight, stored_rows, training_loaders
 from fairlab.surgery import ranks
 
 
@@ -23,9 +22,9 @@ class CellCounts(Callback):
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         loaders = training_loaders(trainer, len(module.members))
         for member, loader in zip(module.members, loaders, strict=True):
-            if isinstance(loader, Loader):
-                _check_groups(loader.rows.group, module.groups)
-                member.counts.copy_(_count(loader.rows, module.groups))
+            if (rows := stored_rows(loader)) is not None:
+                _check_groups(rows.group, module.groups)
+                member.counts.copy_(_count(rows, module.groups))
             elif trainer.global_step == 0:
                 member.counts.zero_()
         _balance(module)
@@ -34,7 +33,7 @@ class CellCounts(Callback):
         loaders = training_loaders(trainer, len(module.members))
         batches = batch if isinstance(batch, list) else [batch]
         for member, loader, rows in zip(module.members, loaders, batches, strict=True):
-            if not isinstance(loader, Loader) and trainer.current_epoch == 0:
+            if stored_rows(loader) is None and trainer.current_epoch == 0:
                 member.counts += ranks.total(_count(rows, module.groups))
                 _balance(module)
         if len(loaders) == 1:
@@ -48,13 +47,8 @@ class CellCounts(Callback):
             member.counts.copy_(counts)
 
 
-def batch_weight(batch: Batch, loader: Any) -> float:
-    """Weighting by size gives each row the same say, however an update is cut into batches."""
-    return len(batch.label) / loader.mean_size if isinstance(loader, Loader) else 1.0
-
-
 def _count(rows: Batch, groups: int) -> Tensor:
-    """(groups, 2), without a wait for the device."""
+    """The rows (groups, 2) by group and label. Unlike `bincount`, this doesn't wait for a GPU."""
     cell = 2 * rows.group + rows.label.long()
     return cell.new_zeros(2 * groups).index_add_(0, cell, torch.ones_like(cell)).view(groups, 2)
 

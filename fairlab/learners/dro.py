@@ -6,18 +6,18 @@ import torch
 from torch import Tensor
 
 from fairlab.datamodule.batch import Batch
-from fairlab.datamodule.loader import Loader
 from fairlab.defenses.selection import assumed_clean
 from fairlab.fitting.linear import LinearSolver
 from fairlab.learners.base import Learner
 from fairlab.learners.objective import Objective, shares
-from fairlab.learners.passes import features_of
+from fairlab.learners.passes import features_of_sample
 from fairlab.learners.solving import Fit
 from fairlab.models.classifier import Classifier
 
-_STIFFNESS = 20.0
+_STIFFNESS = 20.0  # the weight of the augmented Lagrangian's quadratic term
 _ROUNDS = 3  # of the method of multipliers, for each slack
 _ASCENT = 0.01  # the share of a full multiplier update that one minibatch makes
+_SAMPLE = 4096  # rows on which a network is checked for constant decisions after each epoch
 
 
 class DRO(Learner):
@@ -51,7 +51,7 @@ class DRO(Learner):
         )
         excess = worst - self.slack
         pressure = (self.multipliers + _STIFFNESS * excess).relu()
-        self._pressure = pressure.detach()
+        self._pressure = pressure.detach()  # what a full update would set the multipliers to
         penalty = pressure.square().sum() / (2 * _STIFFNESS)
         return Objective(super().objective(logits, batch).loss, penalty=penalty)
 
@@ -75,15 +75,14 @@ class DRO(Learner):
     def on_train_epoch_end(self) -> None:
         if not self.is_solved:
             self.finisher.measure_norms(self)
-            loader = self.trainer.train_dataloader
-            # Only fairlab's own loader can draw a sample. The first rows of another may be sorted.
-            rows = features_of(
-                self, self.model, loader, 4096 if isinstance(loader, Loader) else None
-            )
+            rows = features_of_sample(self, self.model, self.trainer.train_dataloader, _SAMPLE)
             self._loosen(self.model.logits(rows.inputs))
 
     def _loosen(self, logits: Tensor) -> bool:
-        """Double the slack if 99% of the decisions are the same. From 1 on, nothing binds."""
+        """Double the slack if 99% of the decisions are the same, and say whether it was doubled.
+
+        A slack of 1 constrains nothing, so it stops there.
+        """
         constant = not 0.01 < (logits > 0).float().mean() < 0.99
         if loosen := constant and bool(self.slack < 1):
             self.slack = 2 * self.slack

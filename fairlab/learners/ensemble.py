@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
 from fairlab.learners.base import Learner
-from fairlab.learners.counts import batch_weight
 from fairlab.learners.fair_module import replayed
-from fairlab.learners.passes import training_loaders
+from fairlab.learners.passes import batch_weight, training_loaders
 from fairlab.learners.solving import Fit
 from fairlab.models.classifier import Classifier, Committee
 from fairlab.surgery.stepper import named

@@ -20,11 +20,13 @@ from fairlab.surgery.stepper import Losses
 
 
 class Erase(Learner):
-    """The network learns the label and the group, since a group that is plain to see erases best.
+    """Trains a network on the label and the group, and then erases the group from its features.
+
+    The network learns the group too, because a group that is plain to see is erased best.
 
     Args:
         weight: How much the group's loss counts in the network's gradient, beside the label's 1.
-        strength: The eraser's, from 0 to 1.
+        strength: The strength of the erasure, from 0 to 1.
         max_gap: The bound on the decisions' parity gap.
     """
 
@@ -59,18 +61,19 @@ class Erase(Learner):
             raise InputError("The training rows hold a single group, so there is none to erase.")
         if not features.isfinite().all():
             raise InputError("Training diverged. Lower optimizer.lr or fairness.weight.")
-        ruling = unmemorised(self, member, rows, self.goal)
+        rows_for_rule = unmemorised(self, member, rows, self.goal)
 
-        some = sample_rows(group, backbone.width, self.seed)
-        person = some if rows.person is None else on_host(rows.person)[some]
-        options: Any = {"strength": self.strength, "seed": self.seed}
-        backbone.erasure.fit(features[some], group[some], person, **options)
+        sample = sample_rows(group, backbone.width, self.seed)
+        person = sample if rows.person is None else on_host(rows.person)[sample]
+        backbone.erasure.fit(
+            features[sample], group[sample], person, strength=self.strength, seed=self.seed
+        )
         erased = in_blocks(backbone.erasure, features)
         # The head reads only the directions that were kept. The others hold rounding errors.
         kept = backbone.erasure.axes / backbone.erasure.scale[:, None]
         head = fit_linear(erased @ kept.to(erased), lambda logits: self.objective(logits, rows))
         member.set_head(kept.to(head.weight) @ head.weight, head.bias)
-        backbone.follow(self._rule(member, ruling, present), member.head, erased)
+        backbone.follow(self._rule(member, rows_for_rule, present), member.head, erased)
 
     def _rule(self, member: Classifier, rows: Batch, present: np.ndarray) -> Rule:
         """The rule for `max_gap`, with the erasure's estimate of the groups that are `present`."""

@@ -20,6 +20,9 @@ from fairlab.models.classifier import Classifier, Committee
 from fairlab.models.group_head import GroupHead
 from fairlab.surgery import FeatureSurgery, GradientSurgery
 
+# These arguments are not saved as hyperparameters, so that a checkpoint loads without running code.
+_OBJECTS = ["backbone", "backbones", "learner", "optimizer", "scheduler", "weighting"]
+
 
 class FairModule(LightningModule):
     """A backbone with a head for the label and one for the group. A subclass adds the step.
@@ -59,14 +62,13 @@ class FairModule(LightningModule):
         seed: int = 0,
     ) -> None:
         super().__init__()
-        # Plain values only, so that a checkpoint loads without running code.
         self.save_hyperparameters(ignore=_OBJECTS)
         self.groups, self.seed, self.cuda_graphs = groups, seed, cuda_graphs
         self._recipe = optimizer, scheduler, scheduler_interval
 
-        is_whole = isinstance(backbone, Committee)
-        self.model: Any = backbone if is_whole else Classifier(backbone, groups, width)
-        self.has_features = not is_whole and not getattr(backbone, "is_solved", False)
+        is_ensemble = isinstance(backbone, Committee)
+        self.model: Any = backbone if is_ensemble else Classifier(backbone, groups, width)
+        self.has_features = not is_ensemble and not getattr(backbone, "is_solved", False)
         self.group_head = GroupHead(self.head.in_features, groups) if self.has_features else None
         self.monitor, self.counts, self.finisher = Monitor(groups), CellCounts(), Finisher()
 
@@ -117,11 +119,13 @@ class FairModule(LightningModule):
 
     def _apply_batch_transfer_handler(self, batch: Any, *arguments: Any, **options: Any) -> Any:
         """Anyone's batch becomes a `Batch`. The public hooks around this one are left to users."""
-        if not has_batch_hooks(self):  # then it is checked on the host, where nobody has to wait
+        if not has_batch_hooks(self):
+            # Checking its values is quicker before the transfer, when it needs no wait for a GPU.
             batch = self._as_batch(batch)
         return self._as_batch(super()._apply_batch_transfer_handler(batch, *arguments, **options))
 
     def _as_batch(self, batch: Any) -> Any:
+        """A `Batch`, or only the inputs if those are all that a loader gives for predicting."""
         if self.trainer.predicting and not isinstance(batch, list | tuple):
             return batch
         if self.trainer.predicting and len(batch) < 3:
@@ -157,9 +161,6 @@ class FairModule(LightningModule):
         self.finisher.load(self, checkpoint)
         if self.group_head is not None:
             self.group_head.is_trained = checkpoint["trained_group_head"]
-
-
-_OBJECTS = ["backbone", "backbones", "learner", "optimizer", "scheduler", "weighting"]
 
 
 def replayed(step: Callable[[Any, Any], None]) -> Callable[[Any, Any], Tensor | None]:

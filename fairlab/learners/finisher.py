@@ -31,7 +31,9 @@ class Finisher(Callback):
         self.replaced: State | None = None  # None while the model is unfinished
         self._norms_are_fresh = True
         self._is_postponed = False
-        self._last: tuple[list[float], State] = [], {}  # weights' sums, and what `finish` made
+        # What `finish` last changed, and a checksum of the weights that it started from.
+        self._outcome: State = {}
+        self._checksum: list[float] = []
 
     def conclude(self, module: "FairModule") -> None:
         """Finish the model as it is now, unless that has been done."""
@@ -42,9 +44,9 @@ class Finisher(Callback):
             self.replaced = {}
             return
         before = _copy(module.state_dict())
-        sums = [value.float().sum().item() for value in before.values()]
-        if sums == self._last[0]:  # the last checkpoint was of these weights
-            module.load_state_dict(self._last[1], strict=False)
+        checksum = [value.float().sum().item() for value in before.values()]
+        if checksum == self._checksum:  # the last checkpoint was of these weights
+            module.load_state_dict(self._outcome, strict=False)
         else:
             loaders = training_loaders(module.trainer, len(module.members))
             with torch.autocast(module.device.type, enabled=False):
@@ -52,15 +54,20 @@ class Finisher(Callback):
                     module.finish(member, features_of(module, member, loader))
         after = module.state_dict()
         self.replaced = differing(before, after)
-        self._last = sums, _copy({name: after[name] for name in self.replaced})
+        self._outcome = _copy({name: after[name] for name in self.replaced})
+        self._checksum = checksum
 
     def reopen(self, module: "FairModule") -> None:
+        """Undo `finish`, so that training can go on."""
         if self.replaced:
             module.load_state_dict(self.replaced, strict=False)
         self.replaced = None
 
     def measure_norms(self, module: "FairModule") -> None:
-        """Call it in training mode, which tells the norms that learn from the frozen ones."""
+        """Measure batch norm's statistics anew, if the weights have moved since the last time.
+
+        The module must be in training mode, which tells the norms that learn from frozen ones.
+        """
         if self._norms_are_fresh:
             return
         self._norms_are_fresh = True
@@ -81,6 +88,7 @@ class Finisher(Callback):
             self._is_postponed = False
 
     def save(self, module: "FairModule", checkpoint: dict[str, Any]) -> None:
+        """Put the finished model into a checkpoint, with the values that undo its finishing."""
         given, was_open = checkpoint["state_dict"], self.replaced is None
         checkpoint["only_resumes"] = self._is_postponed and module.finishes and was_open
         checkpoint["before_finish"] = None
@@ -94,13 +102,14 @@ class Finisher(Callback):
                     checkpoint["state_dict"] = _copy(module.state_dict())
             return
         self.conclude(module)
-        changed = self._last[1] if was_open and self.replaced else {}
+        changed = self._outcome if was_open and self.replaced else {}
         checkpoint |= {"state_dict": module.state_dict() | changed, "before_finish": self.replaced}
         if was_open:
             self.reopen(module)
 
     @contextmanager
     def _holding(self, module: "FairModule", state: State) -> Iterator[None]:
+        """Give the module another state for the length of the block."""
         own, progress = _copy(module.state_dict()), (self.replaced, self._norms_are_fresh)
         module.load_state_dict(state)
         self.replaced, self._norms_are_fresh = None, True
@@ -111,9 +120,8 @@ class Finisher(Callback):
             self.replaced, self._norms_are_fresh = progress
 
     def load(self, module: "FairModule", checkpoint: dict[str, Any]) -> None:
-        if checkpoint["only_resumes"] and not (
-            module._trainer and module.trainer.state.fn == "fit"
-        ):
+        is_fitting = module._trainer and module.trainer.state.fn == "fit"
+        if checkpoint["only_resumes"] and not is_fitting:
             raise InputError(
                 "This checkpoint is of an interrupted run, and its model is not yet fair. "
                 "Resume the run first."
@@ -122,7 +130,8 @@ class Finisher(Callback):
 
     def on_train_batch_start(self, _: Trainer, module: Any, *__: Any) -> None:
         self.reopen(module)
-        self._norms_are_fresh, self._last = False, ([], {})
+        self._norms_are_fresh = False
+        self._outcome, self._checksum = {}, []
 
     def on_fit_end(self, trainer: Trainer, module: Any) -> None:
         """Unlike `on_train_end`, this also runs when a resumed run has no epoch left."""

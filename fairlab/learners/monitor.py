@@ -22,7 +22,7 @@ _VALIDATED = "accuracy", "dp_gap", "eo_gap"
 _TESTED = *_VALIDATED, "equal_opportunity_gap", "balanced_accuracy", "majority_accuracy"
 _IN_THE_BAR = "train/loss", "val/loss", "val/accuracy", "val/adversary"
 # In `curves`, these go by the second half of their tag.
-_SHORT = (
+_SHORTENED = (
     "val/accuracy",
     "val/dp_gap",
     "val/adversary",
@@ -32,7 +32,10 @@ _SHORT = (
 
 
 class Monitor(Callback):
-    """`curves` has a value for each epoch of a network, or for some iterations of a solver."""
+    """Logs a learner's figures, and keeps them in `curves`.
+
+    A curve has a value for each epoch of a network, or for some of the iterations of a solver.
+    """
 
     def __init__(self, groups: int) -> None:
         self.curves: dict[str, list[float | None]] = {}
@@ -68,7 +71,7 @@ class Monitor(Callback):
                 for logger in trainer.loggers:
                     logger.log_metrics(_defined(point), step=iteration)
         elif self._steps:
-            point = _of_steps(self._steps) | {"train/lr": float(self._lr)}
+            point = _epoch_means(self._steps) | {"train/lr": float(self._lr)}
             self._log(module, point)
             self._extend({"epoch": trainer.current_epoch + 1} | point | self._validated)
         self._steps, self._validated, self.solving = [], {}, None
@@ -83,12 +86,13 @@ class Monitor(Callback):
         self._fairness = Fairness([str(group) for group in range(self._groups)]).to(module.device)
         self._loss = torch.zeros((), device=module.device)  # summed over the rows
         self._recalls: list[Tensor] = []
-        self._left = _real_rows(loader)
+        self._rows_left = _real_rows(loader)
 
     def observe(self, batch: Batch, scores: Tensor, guess: Tensor | None) -> None:
-        """A held-out batch, with its scores (n,) and any guesses at its groups (n,)."""
-        if self._left is not None:
-            real, self._left = slice(self._left), max(self._left - len(scores), 0)
+        """Count a held-out batch, given its scores (n,) and any guesses at its groups (n,)."""
+        if self._rows_left is not None:  # leave out the repeats that pad this rank's share
+            real = slice(self._rows_left)
+            self._rows_left = max(self._rows_left - len(scores), 0)
             batch, scores = batch.pick(real), scores[real]
             guess = None if guess is None else guess[real]
         self._fairness.update(scores > 0, batch.label, batch.group, batch.weight)
@@ -122,15 +126,18 @@ class Monitor(Callback):
         return {f"{stage}/{name}": value for name, value in point.items()}
 
     def _log(self, module: Any, point: Point) -> None:
-        for tag, value in _defined(point).items():  # on which the ranks agree already
+        # The ranks agree on every value already, so taking their maximum changes nothing.
+        for tag, value in _defined(point).items():
             module.log(tag, value, tag in _IN_THE_BAR, sync_dist=True, reduce_fx="max")
 
     def _extend(self, point: Point) -> None:
-        """A figure that some point lacks is None there."""
+        """Append a point to the curves. A curve has None wherever a point lacks its figure."""
         length = max(map(len, self.curves.values()), default=0)
-        values = {tag.partition("/")[2] if tag in _SHORT else tag: v for tag, v in point.items()}
-        for name in [*self.curves, *(name for name in values if name not in self.curves)]:
-            self.curves.setdefault(name, [None] * length).append(values.get(name))
+        values = {t.partition("/")[2] if t in _SHORTENED else t: v for t, v in point.items()}
+        for name in values:
+            self.curves.setdefault(name, [None] * length)
+        for name, curve in self.curves.items():
+            curve.append(values.get(name))
 
     def state_dict(self) -> dict[str, Any]:
         return {"curves": self.curves}
@@ -139,7 +146,7 @@ class Monitor(Callback):
         self.curves = state_dict["curves"]
 
 
-def _of_steps(steps: list[Step]) -> Point:
+def _epoch_means(steps: list[Step]) -> Point:
     """Means over an epoch. A step that overflowed, or had a zero gradient, may lack a figure."""
     names = dict.fromkeys(name for step in steps for name in step.losses)
     series = {

@@ -9,7 +9,7 @@ from fairlab.fitting.objective import Objective as Objective
 
 
 def cross_entropy(logits: Tensor, label: Tensor) -> Tensor:
-    """Row by row."""
+    """The binary cross-entropy of each row."""
     return binary_cross_entropy_with_logits(logits, label, reduction="none")
 
 
@@ -18,7 +18,7 @@ def mean_cross_entropy(logits: Tensor, batch: Batch) -> Tensor:
 
 
 def summed_cross_entropy(logits: Tensor, batch: Batch) -> Tensor:
-    """Over the last dimension of `logits` (..., n)."""
+    """The weighted sum of the rows' cross-entropies, over the last dimension of logits (..., n)."""
     losses = cross_entropy(logits, batch.label.expand_as(logits))
     return (losses if batch.weight is None else losses * batch.weight).sum(-1)
 

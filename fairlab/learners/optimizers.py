@@ -27,28 +27,30 @@ def configure(
 ) -> Any:
     """What `configure_optimizers` returns."""
     options: dict[str, Any] = {} if lr is None else {"lr": lr}
-    fused = inspect.signature(getattr(make_optimizer, "func", make_optimizer)).parameters.get(
-        "fused"
-    )
-    if fused and fused.default is None and "fused" not in getattr(make_optimizer, "keywords", {}):
-        options["fused"] = True
+    kind, given = _taken_apart(make_optimizer)
+    fused = inspect.signature(kind).parameters.get("fused")
+    if fused and fused.default is None and "fused" not in given:
+        options["fused"] = True  # the optimizer has a faster form, and nobody has ruled it out
     optimizer = make_optimizer([p for p in module.parameters() if p.requires_grad], **options)
     if make_scheduler is None:
         return optimizer
-    kind, given = (
-        getattr(make_scheduler, "func", make_scheduler),
-        getattr(make_scheduler, "keywords", {}),
-    )
+
+    # These two schedules must know the length of the training, which only the Trainer does.
+    kind, given = _taken_apart(make_scheduler)
     if kind is OneCycleLR:
-        length = (
-            {} if given.keys() & {"total_steps", "epochs"} else {"total_steps": _updates(module)}
-        )
-        planned = {"max_lr": optimizer.defaults["lr"], **length} | given
-        make_scheduler, interval = partial(make_scheduler, **planned), "step"
+        planned = {"max_lr": optimizer.defaults["lr"]}
+        if not given.keys() & {"total_steps", "epochs"}:
+            planned["total_steps"] = _updates(module)
+        make_scheduler, interval = partial(make_scheduler, **planned | given), "step"
     elif kind is CosineAnnealingLR and "T_max" not in given:
         make_scheduler, interval = partial(make_scheduler, T_max=_updates(module)), "step"
     schedule = {"scheduler": make_scheduler(optimizer), "interval": interval}
     return {"optimizer": optimizer, "lr_scheduler": schedule}
+
+
+def _taken_apart(make: Callable) -> tuple[Callable, dict[str, Any]]:
+    """The class behind what may be a `partial`, and the keywords that it is given."""
+    return getattr(make, "func", make), getattr(make, "keywords", {})
 
 
 def _updates(module: LightningModule) -> int:

@@ -1,7 +1,11 @@
-"""Further passes over the training rows, through whichever loaders the Trainer was given."""
+"""Reads the training rows again, through whichever loaders the Trainer was given.
+
+fairlab's own `Loader` holds all rows of all ranks, which allows short cuts. Any other loader can
+only be iterated over. This is the one place where the learners tell the two apart.
+"""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +25,19 @@ if TYPE_CHECKING:
 
 
 def training_loaders(trainer: Trainer, members: int) -> list[Any]:
-    """One for each member."""
+    """The training loader of each of the learner's `members`."""
     loaders = trainer.train_dataloader
     return list(loaders) if members > 1 else [loaders]  # type: ignore[arg-type]
+
+
+def stored_rows(loader: Any) -> Batch | None:
+    """All of a loader's rows, or None if they can only be found by iterating over it."""
+    return loader.rows if isinstance(loader, Loader) else None
+
+
+def batch_weight(batch: Batch, loader: Any) -> float:
+    """How much a batch counts, so that each row has the same say however an update is cut up."""
+    return len(batch.label) / loader.mean_size if isinstance(loader, Loader) else 1.0
 
 
 def has_batch_hooks(module: "FairModule") -> bool:
@@ -34,7 +48,7 @@ def has_batch_hooks(module: "FairModule") -> bool:
 
 
 def batches_of(module: "FairModule", loader: Any, most: int | None = None) -> Iterator[Batch]:
-    """A pass that training doesn't notice: over all rows, or over about `most` of them."""
+    """Yield all rows, or about `most` of them, without disturbing the epoch in progress."""
     if isinstance(loader, Iterator):
         raise InputError("This learner reads the training rows again. Give it a DataLoader.")
     if isinstance(loader, Loader):
@@ -44,7 +58,8 @@ def batches_of(module: "FairModule", loader: Any, most: int | None = None) -> It
         loader._iterator = None  # persistent workers may be in the middle of an epoch
     seen = 0
     with torch.random.fork_rng(devices=[]):
-        for given in loader:  # which goes the way of a training batch
+        for given in loader:
+            # Each batch passes the same hooks as it would on its way to `training_step`.
             given = module.trainer.precision_plugin.convert_input(given)
             given = module._on_before_batch_transfer(given)
             yield (batch := module._apply_batch_transfer_handler(given))
@@ -58,9 +73,27 @@ def features_of(
 ) -> Batch:
     """The rows of all ranks as one batch, with the member's frozen features as its inputs."""
     is_own = isinstance(loader, Loader)
-    if is_own and most is None and not has_batch_hooks(module):  # in larger, quicker pieces
+    if is_own and most is None and not has_batch_hooks(module):
+        # `embed` works through the stored rows in larger pieces than batches, which is quicker.
         return replace(loader.rows, inputs=member.embed(loader.rows.inputs)).to(module.device)
     batches = batches_of(module, loader, most)
     with evaluating(member):
         rows = Batch.concatenate([replace(b, inputs=member.backbone(b.inputs)) for b in batches])
     return rows.single() if is_own else rows.single().map(ranks.gathered)
+
+
+def features_of_sample(module: "FairModule", member: Classifier, loader: Any, most: int) -> Batch:
+    """`features_of` a random `most` rows, or of all rows if the loader can't draw a sample.
+
+    The first rows of such a loader would not do, since they may be sorted.
+    """
+    return features_of(module, member, loader, most if isinstance(loader, Loader) else None)
+
+
+def rows_of_epoch(
+    module: "FairModule", member: Classifier, loader: Any, served: Sequence[Batch]
+) -> Batch:
+    """The rows of all ranks as one batch, given the batches that this rank was `served`."""
+    if isinstance(loader, Loader):  # an ensemble's shorter loaders serve their rows repeatedly
+        return features_of(module, member, loader)
+    return Batch.concatenate(served).map(ranks.gathered).single()

@@ -31,7 +31,7 @@ class Plain(Learner):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if {"objective", "losses"} & vars(cls).keys():  # which trees would ignore
+        if {"objective", "losses"} & vars(cls).keys():  # trees would ignore a subclass's own loss
             cls.grows_trees = vars(cls).get("grows_trees", False)
 
     def __init__(
@@ -45,6 +45,7 @@ class Plain(Learner):
         return self.goal.max_gap
 
     def goal_for(self, rows: Batch) -> Goal:
+        """The goal, with the cost of a false negative that `class_weight` means on these rows."""
         label = rows.label.long().cpu().numpy()
         weight = np.ones(len(label)) if rows.weight is None else rows.weight.cpu().numpy()
         return replace(self.goal, cost=cost_of(self.class_weight, label, weight))
@@ -74,5 +75,5 @@ class Plain(Learner):
 
     @torch.no_grad()
     def finish(self, member: Classifier, rows: Batch) -> None:
-        if not isinstance(member.backbone, BoostedTrees):  # whose rule is fitted with them
+        if not isinstance(member.backbone, BoostedTrees):  # trees get their rule in `solve`
             set_rule(self, member, rows, self.goal_for(rows), self.knows_group)

@@ -13,13 +13,17 @@ from fairlab.learners.objective import Objective, balanced_mean, cross_entropy
 from fairlab.learners.plain import Plain
 from fairlab.models.trees import BoostedTrees
 
-# The default for trees, and on a table whose model can't see the group, where the penalty leaves a
-# real gap.
+# The bound that replaces the penalty by default for trees, which can't follow a penalty, and for a
+# table's model that can't see the group, where the penalty would leave a real gap.
 MAX_GAP = 0.02
+_WEIGHT = 0.5  # of the penalty, by default
 
 
 class Regularized(Plain):
-    """cross-entropy + `weight` x |gap|. With `max_gap`, a bound on hard decisions replaces that."""
+    """Minimises the cross-entropy plus `weight` times the absolute gap in mean probability.
+
+    With `max_gap`, there is no penalty, and the gap of the hard decisions is bounded instead.
+    """
 
     grows_trees = True  # under `max_gap`
 
@@ -42,7 +46,9 @@ class Regularized(Plain):
             max_gap = MAX_GAP
         if has_trees and max_gap is None:
             raise InputError("Trees can't follow a penalty. Set max_gap in place of the weight.")
-        self.weight: Any = None if max_gap is not None else 0.5 if weight is None else weight
+        self.weight: Any = None
+        if max_gap is None:
+            self.weight = _WEIGHT if weight is None else weight
         self.goal = Goal(max_gap, constraint, confidence, of_sample)
         self.knows_group, self.balance_classes = group_is_input, balance_classes
         self.constraint = Constraint(constraint, self.groups)
@@ -55,7 +61,8 @@ class Regularized(Plain):
             losses = cross_entropy(logits, batch.label)
             loss = balanced_mean(losses, batch.label.long(), 2, batch.weight)
         gaps = self.constraint.gaps(logits.sigmoid(), batch)
-        if gaps.shape == (1, 2, 2):
+        if gaps.shape == (1, 2, 2):  # one rate and two groups make a single gap
             return Objective(loss, self.weight * gaps[0, 1, 0])
-        # Several gaps: the length of their vector, which bounds the largest, rounded off at zero.
+        # Several gaps are penalised by the length of their vector, which bounds the largest of
+        # them. The small constant makes that length smooth at zero.
         return Objective(loss, penalty=self.weight * (gaps.square().sum() / 2 + 1e-6).sqrt())

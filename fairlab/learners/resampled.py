@@ -19,9 +19,10 @@ from fairlab.surgery.stepper import Losses
 
 
 class Resampled(Plain):
-    """Only a linear model on unweighted rows draws. All others weigh a row by its expected draws.
+    """Redraws the rows for a linear model, and otherwise weighs each row by its expected draws.
 
     A network can't choose its batches, and trees would meet a row's copies among the held-out rows.
+    Rows that have sample weights are not redrawn either.
     """
 
     own_losses = False
@@ -47,7 +48,7 @@ class Resampled(Plain):
 
 
 def _reweighed(batch: Batch, counts: Tensor) -> Batch:
-    """`counts` (groups, 2) has the training rows by group and label."""
+    """Weigh each row by its expected draws, given the training rows' `counts` (groups, label)."""
     independent = counts.sum(1, keepdim=True) * counts.sum(0) / counts.sum()
     draws = shares(independent, counts)[batch.group, batch.label.long()]
     return replace(batch, weight=draws if batch.weight is None else draws * batch.weight)

@@ -1,5 +1,6 @@
 """The curves of cross-fitted models, by boosting round."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,14 +11,17 @@ from torch import Tensor
 from fairlab.data.records import Records
 from fairlab.fitting.bagging import Bag
 
-_ROWS = 1000  # of the training rows, on which their loss is drawn
+_ROWS = 1000  # the training loss is measured on a sample of at most this many rows
 
 
 class Rounds(Sequence[dict[str, float]]):
-    """A `Fit`, and its own `losses`, which it computes only for the rounds that are drawn."""
+    """The `Fit` of a bag of models.
+
+    It is its own sequence of `losses`, so that a round's loss is computed only if it is asked for.
+    """
 
     def __init__(self, bag: Bag, train: Records) -> None:
-        self.bag, self.rows = bag, train[:: -(-len(train) // _ROWS)]
+        self.bag, self.rows = bag, train[:: math.ceil(len(train) / _ROWS)]
         self.clock = "round" if bag.has_trees else "iteration"
 
     @property
