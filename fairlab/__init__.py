@@ -24,21 +24,21 @@ __all__ = [
     "neighbours_kept",
 ]
 
-_HOMES = {
-    "Degendering": "learners.degendering",
-    "FairDataModule": "datamodule.module",
+_MODULES = {
     "ConsensusFilter": "estimators.filters",
-    "FairClassifier": "estimators.fair_classifier",
+    "Degendering": "learners.degendering",
     "Eraser": "estimators.eraser",
-    "measure_leakage": "estimators.representations",
-    "neighbours_kept": "estimators.representations",
+    "FairClassifier": "estimators.fair_classifier",
+    "FairDataModule": "datamodule.module",
     "FleaFilter": "estimators.filters",
     "GradientSurgery": "surgery",
+    "measure_leakage": "estimators.representations",
+    "neighbours_kept": "estimators.representations",
 }
 
 
 def __getattr__(name: str) -> Any:
     """Import a public name on first use, so that `import fairlab` loads no torch."""
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'fairlab' has no attribute {name!r}")
-    return getattr(import_module(f"fairlab.{_HOMES[name]}"), name)
+    return getattr(import_module(f"fairlab.{_MODULES[name]}"), name)

@@ -1,7 +1,7 @@
 """Builds what a `_target_` in the settings describes.
 
-This is Hydra's `instantiate` on plain dicts. That one would take half of a small run's time to
-wrap them in OmegaConf nodes again.
+This does the work of Hydra's `instantiate` on plain dictionaries. Hydra's own would spend half of
+a small run's time on wrapping them in OmegaConf's nodes again.
 """
 
 import pkgutil
@@ -15,7 +15,7 @@ Settings = dict[str, Any]
 
 
 def build(spec: Any, **facts: Any) -> Any:
-    """What `spec` describes, with each `???` in it replaced by the fact of the key's name."""
+    """What `spec` describes. A key whose value is `???` gets the one of `facts` with its name."""
     if isinstance(spec, list):
         return [build(item, **facts) for item in spec]
     if not isinstance(spec, dict):
@@ -29,6 +29,7 @@ def build(spec: Any, **facts: Any) -> Any:
 
 
 def filled(spec: Any, **facts: Any) -> Any:
+    """`spec` with each `???` replaced by the one of `facts` that has its key's name."""
     if not isinstance(spec, dict):
         return spec
     if unknown := [key for key, value in spec.items() if value == "???" and key not in facts]:
@@ -37,6 +38,7 @@ def filled(spec: Any, **facts: Any) -> Any:
 
 
 def imported(name: str) -> Any:
+    """The class or function with this dotted name."""
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:
@@ -54,7 +56,10 @@ def targets_in(spec: Any) -> Iterator[str]:
 
 
 class _Configured(partial):
-    """A key added with `+` arrives unchecked, and `**options` hide it from any signature."""
+    """A target with its settings, which reports one that it doesn't take as the user's mistake.
+
+    Hydra doesn't check a key that is added with `+`, and a signature with `**options` can't either.
+    """
 
     def __call__(self, /, *arguments: Any, **options: Any) -> Any:
         try:

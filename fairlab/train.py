@@ -17,18 +17,13 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from fairlab.errors import InputError, suggest
 from fairlab.output.commands import setting, tolerant_streams
-from fairlab.run.checks import check, check_values
+from fairlab.run.checks import check_values
+from fairlab.run.combinations import check_pairs
 from fairlab.run.tuning import objective_of
 from fairlab.speed.garbage import lasting_imports
-from fairlab.store.cells import (
-    LOCK,
-    TRAINING_STATE,
-    has_result,
-    method_name,
-    outputs_in,
-    was_run_in,
-)
+from fairlab.store.cells import LOCK, TRAINING_STATE, has_result, outputs_in, was_run_in
 from fairlab.store.places import CONF, PACKAGE
+from fairlab.store.settings import method_name
 from fairlab.sweep.ablations import start_hydra
 from fairlab.sweep.grid import resolve, without_hydra
 from fairlab.targets import Settings
@@ -56,7 +51,7 @@ def train(config: DictConfig) -> float | list[float] | None:
     except (InputError, OmegaConfBaseException) as error:
         with suppress(OSError):
             folder.rmdir()  # only if the run left nothing
-        sys.exit(explain(error))  # Hydra would put a line of its own before an exception
+        sys.exit(_explain(error))  # Hydra would put a line of its own before an exception
 
 
 def _run_alone(settings: Settings, folder: Path) -> dict[str, Any]:
@@ -68,7 +63,7 @@ def _run_alone(settings: Settings, folder: Path) -> dict[str, Any]:
         from fairlab.run.cluster import choose_environment
         from fairlab.run.execute import execute
 
-    check(settings)
+    check_pairs(settings)  # `execute` would refuse them too, but would leave a failed run's folder
     choose_environment(settings["trainer"])
     if (theirs := outputs_in(folder)) and not was_run_in(folder):
         raise InputError(f"The run would replace {theirs[0]}. Choose another hydra.run.dir.")
@@ -82,9 +77,9 @@ def _run_alone(settings: Settings, folder: Path) -> dict[str, Any]:
     try:
         return execute(settings, folder, quiet=False)
     except (KeyboardInterrupt, SystemExit):  # Lightning turns SIGTERM into an exit with status 0
-        can_resume = (folder / TRAINING_STATE).exists()
-        advice = f" To go on, add {setting('resume', folder)} to the command."
-        sys.exit("Interrupted." + advice * can_resume)
+        if (folder / TRAINING_STATE).exists():
+            sys.exit(f"Interrupted. To go on, add {setting('resume', folder)} to the command.")
+        sys.exit("Interrupted.")
 
 
 @tolerant_streams()
@@ -98,7 +93,7 @@ def main() -> None:
     except (InputError, HydraException, OmegaConfBaseException, OSError) as error:
         if os.environ.get("HYDRA_FULL_ERROR") == "1":
             raise
-        sys.exit(explain(error))
+        sys.exit(_explain(error))
 
 
 def compose(*overrides: str) -> Settings:
@@ -125,16 +120,19 @@ def _help() -> str:
 
 
 def _groups() -> list[str]:
+    """The names of fairlab's config groups."""
     return sorted(path.name for path in CONF.iterdir() if path.is_dir() and path.name != "hydra")
 
 
-def explain(error: Exception) -> str:
+def _explain(error: Exception) -> str:
     """A mistake in the settings, without Hydra's search path or OmegaConf's node details."""
     cause = error.__cause__
     if isinstance(error, MissingConfigException) and error.options is not None:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
-        extra = " Launchers are extras: fairlab[joblib], [ray], [slurm]." * ("launcher" in group)
-        return f"There is no {group} {name!r}. {suggest(name, error.options)}{extra}"
+        message = f"There is no {group} {name!r}. {suggest(name, error.options)}"
+        if "launcher" in group:
+            message += " Launchers are extras: fairlab[joblib], [ray], [slurm]."
+        return message
     if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.full_key:
         section, _, name = cause.full_key.rpartition(".")
         known = [str(key) for key in cause.parent_node or ()]

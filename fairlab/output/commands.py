@@ -1,4 +1,4 @@
-"""What the four commands share: streams that can't stop them, and words that can be pasted."""
+"""What the commands share: output streams that never fail, and quoting for suggested commands."""
 
 import errno
 import io
@@ -19,7 +19,7 @@ def tolerant_streams() -> Iterator[None]:
     Output for a pipe that was closed, as by `| head`, is dropped. A character that the locale
     lacks is printed as an escape.
     """
-    _leave_ascii()
+    _restart_if_ascii()
     out, err = (stream and _Tolerant(stream) for stream in (sys.stdout, sys.stderr))
     with redirect_stdout(out), redirect_stderr(err):
         try:
@@ -44,12 +44,15 @@ def override(key: str, text: object) -> str:
     value = str(text)
     if re.fullmatch(r"(?i)(?!(null|true|false|inf|nan)$|\.\d)[a-z./][\w./-]*", value, re.ASCII):
         return f"{key}={value}"
-    value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)  # or it would be an interpolation
+    # Escape what would start an interpolation or end the quotes, and the backslashes before it.
+    value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
     value = re.sub(r'(\\*)("|\Z)', lambda end: end[1] * 2 + (end[2] and '\\"'), value)
     return f'{key}="{value}"'
 
 
 class _Tolerant:
+    """A text stream that drops its output once the reader has gone."""
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         if isinstance(stream, io.TextIOWrapper):
@@ -75,7 +78,7 @@ class _Tolerant:
                 os.dup2(nowhere.fileno(), self._stream.fileno())
 
 
-def _leave_ascii() -> None:
+def _restart_if_ascii() -> None:
     """Start the command again in UTF-8 mode, as Python itself does for the C locale by default.
 
     Otherwise Arrow and TensorBoard can't open a path with an accent, nor an argument name a column.

@@ -1,10 +1,10 @@
-"""The terminal, on which names from users' files stay text."""
+"""Prints to the terminal so that a name from a user's file is shown, and never interpreted."""
 
 from rich.console import Console
 
 
 def new_console() -> Console:
-    """One that reads nothing as markup."""
+    """A console that reads nothing as markup."""
     return Console(markup=False, emoji=False, highlight=False)
 
 

@@ -1,4 +1,4 @@
-"""Self-contained pages in which users' text stays text."""
+"""Writes self-contained HTML pages, in which all text from users' files is escaped."""
 
 import base64
 from pathlib import Path

@@ -28,17 +28,18 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 
 def _inert(cells: pd.Series | pd.Index) -> pa.Array:
-    """With an apostrophe before text that a spreadsheet would evaluate. A number is left alone."""
+    """The cells, with an apostrophe before any text that a spreadsheet would evaluate."""
     if cells.dtype.kind in "iufb":
         return pa.array(cells)
     text = pa.array(cells.astype("string"), pa.large_string())
-    runs = formulas(text)
-    return text if runs is None else pc.if_else(runs, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+    if (is_formula := formulas(text)) is None:
+        return text
+    return pc.if_else(is_formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
 def formulas(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray | None:
     """A mask of the cells that a spreadsheet would evaluate, or None if there are none."""
     if (numbers := bare_numbers(text)) is not None and np.isfinite(numbers).all():
         return None
-    runs = pc.match_substring_regex(text, _FORMULA)
-    return runs if pc.any(runs).as_py() else None
+    is_formula = pc.match_substring_regex(text, _FORMULA)
+    return is_formula if pc.any(is_formula).as_py() else None

@@ -12,7 +12,8 @@ from typing import Any
 from fairlab.errors import InputError, suggest
 from fairlab.report import paths
 from fairlab.report.labels import PAPER_ADVERSARIES, Label, label
-from fairlab.store.cells import RESULT, Cell, flatten, method_name
+from fairlab.store.cells import RESULT, Cell
+from fairlab.store.settings import flatten, method_name
 
 _STUDY = (
     *("dataset.", "split.", "sources.count", "sources.corrupted", "run.protocol", "protocol."),

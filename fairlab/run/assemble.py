@@ -28,9 +28,10 @@ _REPLAYABLE = (
 
 
 def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataModule:
-    """Split, cut into sources, attack and defend."""
+    """Split the dataset, cut it into sources, and run the adversary and the defense on those."""
     check_inputs(settings, "pictures" if dataset.records.are_images else "tables")
 
+    # These two are built when they are called, since they need facts that `data` works out.
     def adversary(records: Records, *arguments: Any) -> Records:
         facts = {"device": device, "max_corrupted": data.assumed_corrupted}
         return build(settings["adversary"], **facts)(records, *arguments)
@@ -115,13 +116,14 @@ def _learner(settings: Settings, data: FairDataModule) -> partial:
 
 
 def _scheduler(settings: Settings) -> Any:
+    """What makes the learning rate's scheduler from the optimizer, or None."""
     if settings.get("scheduler"):
         return build({**settings["scheduler"], "_partial_": True})
     return OneCycleLR if settings["one_cycle"] else None
 
 
 def _replays(settings: Settings) -> bool:
-    """Whether a GPU may skip a step's Python."""
+    """Whether a GPU may replay the training steps as CUDA graphs, which skips their Python."""
     if settings["cuda_graphs"] != "auto":
         return settings["cuda_graphs"]
     keys = "model", "learner", "augment", "optimizer", "trainer", "callbacks"

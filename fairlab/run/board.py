@@ -9,6 +9,8 @@ from lightning.pytorch.utilities import rank_zero_only
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 
+from fairlab.run.tracking import FINAL_FIGURES
+
 # TensorBoard sorts its sections by name and unfolds the first, so these appear twice.
 _OVERVIEW = {
     "val/accuracy": "At a glance/accuracy",
@@ -19,11 +21,6 @@ _OVERVIEW = {
     "test/dp_gap": "At a glance/test parity gap",
 }
 _SHOWN_FIRST = "strategy", "adversary", "dataset", "seed", "fairness.weight"
-# TensorBoard takes the columns of its table from whichever run it reads first.
-_FIGURES = (
-    *("test/accuracy", "test/dp_gap", "test/eo_gap", "test/majority_accuracy", "test/auc"),
-    *("leakage/worst", "leakage/adversary", "leakage/label_only"),
-)
 
 
 class Board(TensorBoardLogger):
@@ -43,14 +40,15 @@ class Board(TensorBoardLogger):
         """A value of None is a number that this run has no use for."""
         start, columns = plugin_data_pb2.SessionStartInfo(), api_pb2.Experiment()
         for name, value in dict(params).items():
-            is_number = value is None or (isinstance(value, int | float))
+            is_number = value is None or isinstance(value, int | float)
             kind = api_pb2.DATA_TYPE_FLOAT64 if is_number else api_pb2.DATA_TYPE_STRING
             columns.hparam_infos.add(name=name, type=kind, differs=name in _SHOWN_FIRST)
             if not is_number:
                 start.hparams[name].string_value = str(value)
             elif value is not None:
                 start.hparams[name].number_value = value
-        for tag in _FIGURES:
+        # Every run declares all figures, as TensorBoard takes its columns from the first it reads.
+        for tag in FINAL_FIGURES:
             columns.metric_infos.add().name.tag = tag
         for tag, content in {
             metadata.EXPERIMENT_TAG: {"experiment": columns},

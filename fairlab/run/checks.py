@@ -7,7 +7,7 @@ from fairlab.errors import InputError, suggest
 from fairlab.fitting.criterion_names import CRITERIA
 from fairlab.run.combinations import check_pairs
 from fairlab.run.tuning import check_objective
-from fairlab.store.cells import flatten
+from fairlab.store.settings import flatten
 from fairlab.targets import Settings
 
 # For each number: its type, its least and greatest value, and what else may stand for it.
@@ -48,7 +48,7 @@ def check(settings: Settings) -> None:
 
 
 def check_values(settings: Settings) -> None:
-    """The part of `check` that needs no torch."""
+    """Check each value on its own. Unlike `check_pairs`, this imports no torch."""
     for key, value in flatten(settings).items():
         if key in _NUMBERS:
             _check_number(key, value, *_NUMBERS[key])

@@ -8,10 +8,13 @@ from lightning.pytorch.utilities import rank_zero_only
 
 
 def choose_environment(trainer: dict[str, Any]) -> list[ClusterEnvironment]:
-    """The plugins for these `trainer.*` settings. Without one, Lightning looks for a cluster.
+    """Set this process's rank, and return the Trainer's plugins for these `trainer.*` settings.
 
-    A job's variables reach every command inside it. A run on one device is nobody's second rank,
-    and a run on several starts the others itself unless `srun` has started them all.
+    Lightning takes the rank from a scheduler's variables, which reach every command inside a job.
+    But a run on one device is always the first rank, and a run on several starts the others itself
+    unless `srun` has started them all. With no plugin, Lightning looks for a cluster as usual.
+
+    Only the first rank writes files, so call this before anything is written.
     """
     devices = trainer["devices"]
     count = len(devices) if isinstance(devices, list) else devices
@@ -28,6 +31,8 @@ def choose_environment(trainer: dict[str, Any]) -> list[ClusterEnvironment]:
 
 
 class _Alone(LightningEnvironment):
+    """The environment of a run on one device, which ignores the variables of the job around it."""
+
     def local_rank(self) -> int:
         return 0
 

@@ -10,7 +10,7 @@ _SUITED = {"tables": "mlp", "pictures": "cnn"}
 
 
 def check_pairs(settings: Settings) -> None:
-    """Raise `InputError`, with the nearest choice that works."""
+    """Raise `InputError`, with the nearest choice that works, if two parts don't go together."""
     run = settings["run"]
     model, learner, defense = (f"{part}={run[part]}" for part in ("model", "learner", "defense"))
     check_inputs(settings, trait(settings["dataset"], "yields"))
@@ -47,8 +47,8 @@ def check_pairs(settings: Settings) -> None:
                 f"{learner} weighs sources against each other, and each member of {defense} sees "
                 "only one. Use defense=none, or learner=regularized."
             )
-    nobody_knows = trait(settings["dataset"], "is_users") and is_harmless(settings)
-    if nobody_knows and trait(settings["defense"], "needs_the_truth"):
+    truth_is_unknown = trait(settings["dataset"], "is_users") and is_harmless(settings)
+    if truth_is_unknown and trait(settings["defense"], "needs_the_truth"):
         raise InputError(
             f"{run['defense']} needs to know which sources are corrupted, and nobody does on your "
             "own data. Use strategy=consensus, or inject an attack such as adversary=flip_label."
@@ -56,7 +56,7 @@ def check_pairs(settings: Settings) -> None:
 
 
 def check_inputs(settings: Settings, held: str | None) -> None:
-    """`held` is "tables" or "pictures", if that is known."""
+    """Refuse a model that can't read what the dataset holds: "tables", "pictures", or None."""
     run, read = settings["run"], trait(settings["model"], "reads")
     if held and read and held != read:
         raise InputError(
@@ -85,6 +85,7 @@ def is_solved(settings: Settings) -> bool:
 
 
 def is_harmless(settings: Settings) -> bool:
+    """Whether the adversary leaves the data as it is."""
     return bool(trait(settings["adversary"], "is_harmless"))
 
 

@@ -12,8 +12,8 @@ import torch
 from fairlab.errors import InputError, Notice
 from fairlab.output.commands import shell_word
 
-_LEAST_DRIVER = {12: 525, 13: 580}  # by CUDA's major version
-_LAST_WITH_CUDA_12 = "2.14.1"
+_LEAST_DRIVER = {12: 525, 13: 580}  # the oldest driver for each major version of CUDA
+_LAST_WITH_CUDA_12 = "2.14.1"  # the last release of torch with such a build
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ def choose_accelerator(asked: str, devices: object = 1) -> str:
 
 
 def _missing_kernels(devices: object) -> str | None:
+    """The trouble with a card that CUDA can start but torch was not built for, or None."""
     if not torch.version.cuda or not (built := torch.cuda.get_arch_list()):
         return None
     visible = range(torch.cuda.device_count())
@@ -68,7 +69,7 @@ def _runs_on(code: str, capability: int) -> bool:
 
 
 def _why_unavailable() -> str | None:
-    """None if there is no card, or if the user has hidden it."""
+    """Why CUDA doesn't start, or None if there is no card or the user has hidden it."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not (cards := _cards()):
         return None
     card, ours = cards[0], f"torch {torch.__version__}"
@@ -87,7 +88,10 @@ def _why_unavailable() -> str | None:
 
 
 def _remedy(card: Card) -> str:
-    """torch's builds for CUDA 12.6 cover capabilities 5.0 to 9.0, and those for 13 7.5 and up."""
+    """How to install a torch that runs on the card.
+
+    The builds for CUDA 12.6 cover capabilities 5.0 to 9.0, and those for CUDA 13 cover 7.5 and up.
+    """
     capability, driver = card.capability or 7.0, card.driver or _LEAST_DRIVER[13]
     if capability < 5:
         return "No build of torch that fairlab supports runs on this card."

@@ -1,5 +1,6 @@
 """Draws a defense's distances between sources, quickly enough to do so in every cell of a sweep."""
 
+import math
 from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -9,14 +10,15 @@ from PIL import Image, ImageDraw, ImageFont
 
 _NEAR, _FAR = np.array([247, 251, 255]), np.array([8, 48, 107])
 _KEPT, _DROPPED = (0, 110, 60), (200, 30, 30)
-_LINE, _MARK, _LONGEST = 14, 6, 16  # a line of text and a mark in pixels, a name in characters
+_LINE, _MARK = 14, 6  # in pixels, the height of a line of text and the width of a source's mark
+_LONGEST = 16  # characters of a source's name
 _MOST_NAMED = 60
 
 
 def draw_distances(
     distances: np.ndarray, names: Sequence[str], kept: Collection[str]
 ) -> np.ndarray:
-    """(h, w, 3) uint8. Both axes name the sources, and mark each as kept or dropped."""
+    """A uint8 picture (h, w, 3), whose axes name the sources and mark each as kept or dropped."""
     count = len(names)
     side = count * max(150 // count, _LINE) if count <= _MOST_NAMED else _MOST_NAMED * _LINE
     shade = distances / max(distances.max(), 1e-12)
@@ -42,7 +44,7 @@ def draw_distances(
 def _axis(names: tuple[str, ...], kept: frozenset[str], side: int) -> Image.Image:
     """The left axis. Of many sources, only some are named, and all are marked."""
     shown = ["x " * (name not in kept) + " ".join(name.split())[:_LONGEST] for name in names]
-    every, cell = -(-len(names) // _MOST_NAMED), side / len(names)
+    every, cell = math.ceil(len(names) / _MOST_NAMED), side / len(names)
     width = round(max(map(_font().getlength, shown[::every]))) + _MARK + 10
     axis = Image.new("RGB", (width, side), "white")
     draw = ImageDraw.Draw(axis)

@@ -27,7 +27,7 @@ from fairlab.run.tracking import log_outcome, tracking
 from fairlab.run.trainer import fit, make_trainer
 from fairlab.store.cells import CONFIG, CONFIG_TITLE, FEATURES, RESULT
 from fairlab.store.code import pipeline_digest
-from fairlab.store.files import atomic
+from fairlab.store.files import write_text
 from fairlab.targets import Settings, build
 
 FORMAT = 1
@@ -46,9 +46,10 @@ def execute(settings: Settings, folder: Path, *, quiet: bool = False) -> dict[st
         "versions": _versions(),
         "settings": settings,
     }
-    choose_environment(settings["trainer"])  # which decides who writes
+    choose_environment(settings["trainer"])
+    write = rank_zero_only(write_text)
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    _write(folder / CONFIG, CONFIG_TITLE + yaml.dump(settings, Dumper=dumper, sort_keys=False))
+    write(folder / CONFIG, CONFIG_TITLE + yaml.dump(settings, Dumper=dumper, sort_keys=False))
     try:
         with _recording_notices(result["notices"]):
             _run(settings, folder, result, quiet)
@@ -57,13 +58,14 @@ def execute(settings: Settings, folder: Path, *, quiet: bool = False) -> dict[st
         result["error"] = str(error) if isinstance(error, InputError) else repr(error)
         raise
     finally:
-        _write(folder / RESULT, json.dumps(result, indent=1))
+        write(folder / RESULT, json.dumps(result, indent=1))
     if not quiet:
         rank_zero_only(print_result)(result, folder)
     return result
 
 
 def _run(settings: Settings, folder: Path, result: dict[str, Any], quiet: bool) -> None:
+    """Go through the pipeline and fill in `result`, so that a failure leaves what is known."""
     check(settings)
     resumed = checkpoint_to_resume(settings)
     trainer = make_trainer(settings, folder, quiet=quiet)
@@ -71,8 +73,12 @@ def _run(settings: Settings, folder: Path, result: dict[str, Any], quiet: bool) 
 
     started = time.perf_counter()
     dataset = build(settings["dataset"])
-    result["dataset"] = {"generated": dataset.generated, "digest": dataset.digest}
-    result["dataset"] |= {"variant": dataset.variant, "notes": list(dataset.notes)}
+    result["dataset"] = {
+        "generated": dataset.generated,
+        "digest": dataset.digest,
+        "variant": dataset.variant,
+        "notes": list(dataset.notes),
+    }
     if not quiet:
         rank_zero_only(print_notes)(dataset.notes)
     data = prepare_data(settings, dataset, str(device))
@@ -93,9 +99,8 @@ def _run(settings: Settings, folder: Path, result: dict[str, Any], quiet: bool) 
         model = calibrated(model, data)
         features_file = folder / FEATURES if settings["save_features"] else None
         result |= probe(learner, data, features_file)
-        checkpoint.save(
-            model, folder
-        )  # only now, so that a diverged model is never left to predict
+        # Scoring has refused a model that diverged, so none is ever saved.
+        checkpoint.save(model, folder)
         result["curves"] = curves = learner.monitor.curves
         result["seconds"] = {
             "data": prepared - started - data.defense_seconds,
@@ -103,6 +108,7 @@ def _run(settings: Settings, folder: Path, result: dict[str, Any], quiet: bool) 
             "fit": fitted - prepared,
             "evaluate": time.perf_counter() - fitted,
         }
+        # The final figures stand at the end of the curves, which a solver draws by iteration.
         step = int(curves.get("iteration", curves.get("round", [0]))[-1] or trainer.global_step)
         log_outcome(trainer.loggers, result, data.selection.distances, step)
 
@@ -122,12 +128,6 @@ def _recording_notices(notices: list[str]) -> Iterator[None]:
 
         warnings.showwarning = record  # type: ignore[assignment]
         yield
-
-
-@rank_zero_only
-def _write(path: Path, text: str) -> None:
-    with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
 
 
 @cache

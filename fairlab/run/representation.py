@@ -24,11 +24,12 @@ from fairlab.store.files import atomic
 
 @torch.no_grad()
 def probe(learner: FairModule, data: FairDataModule, features_file: Path | None) -> dict[str, Any]:
-    """The sections `leakage` and `retained` of `result.json`."""
+    """The sections `leakage` and `retained` of `result.json`. It also writes `features_file`."""
     test, _ = data.scored
     if not test or not (learner.has_features or features_file):
         return {}
-    # The rows as they were loaded: under a corrupted group, an attack would look like privacy.
+    # The probes get the rows as they were loaded. Otherwise an attack that corrupts the groups
+    # would seem to lower the leakage.
     used = {"train": data.train, "validation": data.validation}
     splits = {name: data.dataset.records[rows.row] for name, rows in used.items() if rows}
     splits["test"] = test
@@ -61,8 +62,10 @@ def _leakage(
     learner: FairModule, data: FairDataModule, probed: dict[str, Probed]
 ) -> dict[str, Any] | None:
     names, test = data.test.schema.groups, probed["test"]
-    options: Any = {"names": names, "seed": data.seed, "device": learner.device}
-    leakage = probe_splits(probed["train"], test, probed.get("validation"), **options)
+    train, validation = probed["train"], probed.get("validation")
+    leakage = probe_splits(
+        train, test, validation, names=names, seed=data.seed, device=learner.device
+    )
     if leakage is None:
         warnings.warn(
             f"The test rows are too few to measure leakage: two groups need {MIN_PEOPLE} people "
@@ -71,11 +74,11 @@ def _leakage(
             stacklevel=2,
         )
         return None
-    own = None
+    by_group_head = None
     if learner.group_head is not None and learner.group_head.is_trained:
         logits = on_host(learner.group_head(torch.as_tensor(test.features, device=learner.device)))
-        own = pair_accuracy(logits, test.group, *map(names.index, leakage.pair))
-    return {"adversary": own, **asdict(leakage)}
+        by_group_head = pair_accuracy(logits, test.group, *map(names.index, leakage.pair))
+    return {"adversary": by_group_head, **asdict(leakage)}
 
 
 def _retained(
@@ -92,13 +95,16 @@ def _retained(
         train, test = (dataset.attributes[splits[name].row] for name in ("train", "test"))
         return retention.attribute_auc(on_host(of["train"]), train, on_host(of["test"]), test)
 
-    group = splits["test"].group
+    neighbours = attributes_before = None
+    if before is not None:
+        group = splits["test"].group
+        neighbours = retention.shared_neighbours(before["test"], features["test"], group)
+        attributes_before = attributes(before)
     return {
         "rank": retention.rank(on_host(features["train"])),
-        "neighbours": before
-        and retention.shared_neighbours(before["test"], features["test"], group),
+        "neighbours": neighbours,
         "attributes": attributes(features),
-        "attributes_before": before and attributes(before),
+        "attributes_before": attributes_before,
     }
 
 

@@ -14,18 +14,20 @@ from fairlab.data.records import WITHHELD
 from fairlab.errors import InputError
 from fairlab.learners.finisher import differing
 from fairlab.seeds import stream
-from fairlab.store.cells import TRAINING_STATE, flatten
+from fairlab.store.cells import TRAINING_STATE
 from fairlab.store.digests import digest
 from fairlab.store.files import atomic
+from fairlab.store.settings import flatten
 from fairlab.surgery import ranks
 from fairlab.targets import Settings
 
-# Settings that leave the remaining batches and their schedule as they were.
+# These settings may differ on resuming, since they change neither the batches nor their schedule.
 _FREE = {
     *("resume", "save_features", "trainer.accelerator", "trainer.max_time", "trainer.profiler"),
     *("trainer.detect_anomaly", "trainer.log_every_n_steps", "trainer.enable_progress_bar"),
     *("trainer.enable_checkpointing", "cuda_graphs", "objective", "objective_max_gap"),
 }
+# So may these, unless the learning rate follows a cycle, which is planned to its end.
 _LENGTH = {"trainer.max_epochs", "trainer.max_steps"}
 
 
@@ -44,7 +46,8 @@ class Resumable(Checkpoint):
             torch.set_rng_state(host)
             if gpu and module.device.type == "cuda":
                 torch.cuda.set_rng_state(gpu[0], module.device)
-        elif rank := trainer.global_rank:  # or all ranks would draw the same dropout and flips
+        elif rank := trainer.global_rank:
+            # With one seed for all, the ranks would draw the same dropout and the same flips.
             torch.manual_seed(stream(self.settings["seed"], "rank", rank).integers(2**62))
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
@@ -63,8 +66,9 @@ class Resumable(Checkpoint):
             checkpoint = torch.load(self.folder / TRAINING_STATE, "cpu", weights_only=True)
             training = checkpoint["state_dict"] | (checkpoint["before_finish"] or {})
             finished = module.state_dict()
-            checkpoint |= {"state_dict": finished, "before_finish": differing(training, finished)}
             checkpoint |= {
+                "state_dict": finished,
+                "before_finish": differing(training, finished),
                 "only_resumes": False,
                 "is_mid_epoch": not had_an_epoch and self._has_stepped,
             }
@@ -72,7 +76,8 @@ class Resumable(Checkpoint):
                 torch.save(checkpoint, scratch)
 
     def _save(self, trainer: Trainer, folder: Path) -> None:
-        scratch, self._has_saved = folder / f".{TRAINING_STATE}", True
+        self._has_saved = True
+        scratch = folder / f".{TRAINING_STATE}"
         trainer.save_checkpoint(scratch, weights_only=False)
         if trainer.is_global_zero:
             scratch.replace(folder / TRAINING_STATE)
@@ -112,13 +117,11 @@ def checkpoint_to_resume(settings: Settings) -> Path | None:
     if saved.get("is_mid_epoch"):
         raise InputError(f"The run of {path} ended before a whole epoch. Start afresh.")
     now = flatten(_shareable(settings))
-    has_cycle = settings["one_cycle"]
-    if scheduler := settings.get("scheduler"):
-        has_cycle = scheduler["_target_"].endswith(("OneCycleLR", "CosineAnnealingLR"))
-    free = _FREE if has_cycle else _FREE | _LENGTH  # a cycle is planned to its end
-    keys = sorted((then.keys() | now.keys()) - free, key=lambda k: (not k.startswith("run."), k))
-    keys = [key for key in keys if not key.startswith("logger.")]
-    if key := next((key for key in keys if then.get(key) != now.get(key)), None):
+    free = _FREE if _has_cycle(settings) else _FREE | _LENGTH
+    binding = (key for key in (then.keys() | now.keys()) - free if not key.startswith("logger."))
+    if changed := [key for key in binding if then.get(key) != now.get(key)]:
+        # A changed choice, such as of the model, explains the other changes, so it is named first.
+        key = min(changed, key=lambda key: (not key.startswith("run."), key))
         values = f"{key.removeprefix('run.')}={then.get(key)}, not {now.get(key)}"
         raise InputError(
             f"{path} was trained with {f'another {key}' if WITHHELD in values else values}. "
@@ -127,8 +130,15 @@ def checkpoint_to_resume(settings: Settings) -> Path | None:
     return path
 
 
+def _has_cycle(settings: Settings) -> bool:
+    """Whether the learning rate's schedule depends on the length of the training."""
+    if scheduler := settings.get("scheduler"):
+        return scheduler["_target_"].endswith(("OneCycleLR", "CosineAnnealingLR"))
+    return settings["one_cycle"]
+
+
 def _shareable(settings: Settings) -> Settings:
-    """With digests for the dataset's texts, since the name of a file can be that of a source."""
+    """The settings with the dataset's texts hashed, since a file's name can reveal a source's."""
     dataset = {
         key: WITHHELD + digest(value) if isinstance(value, str | list) else value
         for key, value in settings["dataset"].items()

@@ -9,7 +9,9 @@ from rich.table import Table
 
 from fairlab.fitting.criterion_names import GAPS, PARITY
 from fairlab.output.console import new_console, plain
-from fairlab.store.cells import method_name
+from fairlab.store.settings import method_name
+
+Row = tuple[str, str, str]  # a title, a figure and a note
 
 _GAP_TITLES = {
     "dp_gap": "Parity gap",
@@ -31,7 +33,7 @@ def print_result(result: dict[str, Any], folder: Path) -> None:
     table.add_column(no_wrap=True)
     table.add_column(style="bold", justify="right", no_wrap=True)
     table.add_column(style="dim")
-    for row in _rows(result):
+    for row in [*_scores(result), *_representation(result), *_choices(result)]:
         table.add_row(*map(plain, row))
 
     console = new_console()
@@ -42,7 +44,7 @@ def print_result(result: dict[str, Any], folder: Path) -> None:
     console.print(f"Saved in {folder}", soft_wrap=True)
 
 
-def _rows(result: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+def _scores(result: dict[str, Any]) -> Iterator[Row]:
     if test := result["test"]:
         groups = test["groups"].items()
         rates = (f"{name} {_figure(g['positive_rate'])} of {g['count']:,}" for name, g in groups)
@@ -53,6 +55,10 @@ def _rows(result: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     if dropped := result["test_dropped"]:
         note = "no test rows are trusted, so the figures above are for kept sources only"
         yield "Accuracy, dropped sources", _figure(dropped["accuracy"]), note
+
+
+def _representation(result: dict[str, Any]) -> Iterator[Row]:
+    """What a network's features leak and retain."""
     if leakage := result["leakage"]:
         low, high = map(_figure, leakage["interval"])
         note = f"95% interval {low} to {high}, chance {_figure(leakage['chance'])}"
@@ -71,6 +77,9 @@ def _rows(result: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
         note = "" if before is None else f"{_figure(before)} before the erasure"
         yield "Other attributes, AUC", _figure(retained["attributes"]), note
 
+
+def _choices(result: dict[str, Any]) -> Iterator[Row]:
+    """The kind of model and the sources that the run chose."""
     if model := result.get("model"):
         is_chosen = result["settings"]["model"].get("or_linear")
         other = "a linear model" if model["kind"] == "trees" else "trees"
@@ -87,7 +96,7 @@ def _rows(result: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     yield "Sources kept", f"{len(kept)} of {len(names)}", "; ".join(notes)
 
 
-def _gaps(test: dict[str, Any], fairness: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+def _gaps(test: dict[str, Any], fairness: dict[str, Any]) -> Iterator[Row]:
     """The usual two gaps and the one that was bounded, each with what its interval says."""
     asked = GAPS[fairness["constraint"] or PARITY]
     for key, title in _GAP_TITLES.items():

@@ -11,13 +11,14 @@ from lightning.pytorch.utilities import rank_zero_only
 
 from fairlab.errors import InputError
 from fairlab.run.distance_picture import draw_distances
-from fairlab.store.cells import method_name
+from fairlab.store.settings import method_name
 from fairlab.targets import Settings, build
 
-_FIGURES = {
-    "test": ("accuracy", "majority_accuracy", "auc", "dp_gap", "eo_gap"),
-    "leakage": ("worst", "adversary", "label_only"),
-}
+# What a run logs at its end. Each is a section of `result.json` and a key in it.
+FINAL_FIGURES = (
+    *("test/accuracy", "test/dp_gap", "test/eo_gap", "test/majority_accuracy", "test/auc"),
+    *("leakage/worst", "leakage/adversary", "leakage/label_only"),
+)
 
 
 def make_loggers(settings: Settings, folder: Path) -> list[Logger]:
@@ -59,18 +60,17 @@ def _log_settings(loggers: Iterable[Logger], result: dict[str, Any]) -> None:
 def log_outcome(
     loggers: Iterable[Logger], result: dict[str, Any], distances: np.ndarray | None, step: int
 ) -> None:
-    figures = {
-        f"{section}/{key}": value
-        for section, keys in _FIGURES.items()
-        for key in keys
-        if (value := (result[section] or {}).get(key)) is not None
-    }
+    """Log the final figures, and a picture of the defense's `distances` if it has any."""
+    figures = {}
+    for tag in FINAL_FIGURES:
+        section, key = tag.split("/")
+        if (value := (result[section] or {}).get(key)) is not None:
+            figures[tag] = value
+    sources = result["sources"]
     for logger in loggers:
         logger.log_metrics(figures, step=step)
         if distances is not None and isinstance(logger, TensorBoardLogger | WandbLogger):
-            picture = draw_distances(
-                distances, result["sources"]["names"], result["sources"]["kept"]
-            )
+            picture = draw_distances(distances, sources["names"], sources["kept"])
             if isinstance(logger, WandbLogger):
                 logger.log_image("sources/distances", [picture], step=step)
             else:

@@ -27,10 +27,16 @@ from fairlab.targets import Settings, build
 
 _PRECISIONS = ("32-true", "16-mixed", "bf16-mixed")
 _SHORT_PRECISIONS = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}
+# A model that is solved for all rows at once takes a single step, whatever the settings say.
 _ONE_STEP = {
-    **{"max_epochs": 1, "max_steps": -1, "max_time": None, "accumulate_grad_batches": 1},
-    **{"limit_train_batches": None, "check_val_every_n_epoch": 1},
-    **{"enable_progress_bar": False, "enable_checkpointing": False},
+    "max_epochs": 1,
+    "max_steps": -1,
+    "max_time": None,
+    "accumulate_grad_batches": 1,
+    "limit_train_batches": None,
+    "check_val_every_n_epoch": 1,
+    "enable_progress_bar": False,
+    "enable_checkpointing": False,
 }
 
 
@@ -61,6 +67,7 @@ def make_trainer(settings: Settings, folder: Path, *, quiet: bool) -> Trainer:
     }
     _silence_lightning()
     try:
+        # Lightning accepts `Resumable` only with checkpointing on, even if it has nowhere to save.
         return Trainer(**defaults | options | {"enable_checkpointing": True})
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise InputError(f"Lightning can't use the trainer.* settings: {error}") from error

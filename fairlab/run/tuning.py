@@ -25,7 +25,11 @@ def check_objective(settings: Settings) -> None:
 
 
 def objective_of(settings: Settings, result: dict[str, Any]) -> float | list[float] | None:
-    """Past `objective_max_gap`, a score gives way to minus the excess, which is below any score."""
+    """The validation figures that `objective` names, or None if it names none.
+
+    If the gap exceeds `objective_max_gap`, minus the excess takes the place of each score. That is
+    below any real score, and still leads a sweeper toward smaller gaps.
+    """
     if not (names := _names(settings)):
         return None
     leakage = (result["leakage"] or {}).get("validation_worst")

@@ -6,8 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-RESULT, CONFIG, FEATURES, TRACEBACK = "result.json", "config.yaml", "features.npz", "traceback.txt"
-MODEL, TRAINING_STATE = "model.pt", "last.ckpt"
+RESULT = "result.json"
+CONFIG = "config.yaml"
+MODEL = "model.pt"
+TRAINING_STATE = "last.ckpt"
+FEATURES = "features.npz"
+TRACEBACK = "traceback.txt"
 CONFIG_TITLE = "# The settings of a fairlab run.\n"
 PLAN = "cell.json"  # what a sweep wants here: settings, fingerprint and any refusal
 STAMP = ".fingerprint"  # hashes of the code and data behind the result, and of the run's files
@@ -21,7 +25,7 @@ class Cell:
 
     folder: Path
     status: str  # ok, failed, refused or missing
-    error: str | None  # of a cell that is ok, says that its result is an earlier one
+    error: str | None  # why it is not ok, or else a note that its result is an earlier one
     settings: dict[str, Any]  # empty if the folder's files can't be read
     result: dict[str, Any]  # empty unless the status is ok
     earlier: dict[str, Any] = field(default_factory=dict)  # a finished result that awaits a rerun
@@ -29,9 +33,11 @@ class Cell:
 
 
 def read_cell(folder: Path) -> Cell:
+    """The cell in `folder`. Its status says whether it has the result that a sweep wants of it."""
     plan, result = read_plan(folder), _read(folder / RESULT)
     wanted = plan.get("fingerprint")
-    cell = Cell(folder, "missing", None, (plan or result).get("settings", {}), {}, {}, wanted)
+    settings = (plan or result).get("settings", {})
+    cell = Cell(folder, "missing", error=None, settings=settings, result={}, fingerprint=wanted)
     if plan.get("refused"):
         return replace(cell, status="refused", error=plan["refused"])
     if not result:
@@ -39,7 +45,7 @@ def read_cell(folder: Path) -> Cell:
         return replace(cell, error=reason)
     if result.get("status") != "ok":
         return replace(cell, status="failed", error=result.get("error"))
-    if wanted and stamp_of(folder / DRAFT) == wanted:
+    if wanted and stamp_of(folder / DRAFT) == wanted:  # the stamp of a rerun that failed
         error = _read(folder / DRAFT / RESULT).get("error")
         return replace(cell, status="failed", error=error, earlier=result)
     if wanted and not (stamp_of(folder) or "").startswith(wanted):
@@ -74,6 +80,7 @@ def read_plan(folder: Path) -> dict[str, Any]:
 
 
 def has_result(folder: Path) -> bool:
+    """Whether a run has finished in the folder."""
     return _read(folder / RESULT).get("status") == "ok"
 
 
@@ -84,6 +91,7 @@ def outputs_in(folder: Path) -> list[Path]:
 
 
 def was_run_in(folder: Path) -> bool:
+    """Whether the folder's `config.yaml` is a run's, and not a user's file of that name."""
     config = folder / CONFIG
     return config.is_file() and config.read_bytes().startswith(CONFIG_TITLE.strip().encode())
 
@@ -95,25 +103,8 @@ def stamp_of(folder: Path) -> str | None:
         return None
 
 
-def method_name(run: dict[str, Any]) -> str:
-    """The strategy's name, unless an override of its defense or learner has made that untrue."""
-    name, chosen = run["strategy"], (run["defense"], run["learner"])
-    learner = {"pooled": "regularized", "smile_only": "plain"}.get(name, name)
-    return name if chosen in (("none", learner), (name, "regularized")) else "-".join(chosen)
-
-
-def flatten(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested dictionaries as one, with dotted keys."""
-    flat: dict[str, Any] = {}
-    for key, value in nested.items():
-        if isinstance(value, dict):
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
-
-
 def _read(path: Path) -> dict[str, Any]:
+    """A plan or a result. It is empty if the file is missing, damaged or somebody else's."""
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError):

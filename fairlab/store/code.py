@@ -1,4 +1,4 @@
-"""Hashes of what source code does, to which its comments, docstrings and layout add nothing."""
+"""Hashes source code by its statements, so that comments, docstrings and layout don't count."""
 
 import ast
 from collections.abc import Sequence
@@ -11,15 +11,17 @@ from fairlab.store.cache import cached
 from fairlab.store.digests import digest
 from fairlab.store.places import PACKAGE
 
-_IDLE = "audit", "example", "output", "predict", "report", "sweep", "train.py", "conf", "_"
+# The parts of the package whose names begin like these have no say in a run's result.
+_WITHOUT_SAY = "audit", "example", "output", "predict", "report", "sweep", "train.py", "conf", "_"
 
 
 @cache
 def pipeline_digest() -> str:
     """A hash of all of fairlab's source that has a say in a run's result."""
     files = sorted(PACKAGE.rglob("*.py"))
-    working = [file for file in files if not file.relative_to(PACKAGE).parts[0].startswith(_IDLE)]
-    return syntax_digest(working)
+    return syntax_digest(
+        [file for file in files if not file.relative_to(PACKAGE).parts[0].startswith(_WITHOUT_SAY)]
+    )
 
 
 def syntax_digest(files: Sequence[Path]) -> str:

@@ -14,7 +14,8 @@ from fairlab.store.digests import digest
 class Receipt:
     """A hidden list in `folder`, with a line for each version of each file that `command` wrote.
 
-    Lines are only added, and before their files, so an interrupted command leaves no stranger.
+    A line is never removed, and is written before its file. So even an interrupted command leaves
+    no file that it would later take for a user's.
     """
 
     folder: Path
@@ -45,6 +46,7 @@ class Receipt:
             for name, path in new.items():
                 (self.folder / name).parent.mkdir(exist_ok=True)
                 path.replace(self.folder / name)
+        # Delete what an earlier command wrote and this one didn't.
         for name in {line.strip().partition(" ")[2] for line in known} - new.keys():
             inside = (self.folder / name).resolve().is_relative_to(self.folder.resolve())
             if inside and self._is_ours(name, known):

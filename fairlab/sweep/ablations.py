@@ -1,4 +1,4 @@
-"""Gets a setting that only some of a sweep's cells have past Hydra."""
+"""Lets a sweep override a setting that only some of its cells have, which Hydra would refuse."""
 
 import re
 import sys
@@ -19,9 +19,9 @@ def absent_key(error: ConfigCompositionException) -> str | None:
 def start_hydra(main: Callable[[], None]) -> None:
     """Call a `hydra.main`, which may be given `-m strategy=flea,pooled defense.combine=max`.
 
-    Before it calls a sweeper, Hydra applies every override that has one value to the default
-    config, whose defense has no `combine`. It leaves the key to the sweeper once that value is
-    written as a sweep.
+    Before Hydra calls a sweeper, it applies every override with a single value to the default
+    config, which fails here as the default defense has no `combine`. It leaves an override to the
+    sweeper if that is written as a sweep, so this tries again with `defense.combine=choice(max)`.
     """
     try:
         main()

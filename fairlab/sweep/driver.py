@@ -27,12 +27,13 @@ from fairlab.sweep.plan import Plan, Task, make_plan
 from fairlab.sweep.resources import check_one_process, share_out
 from fairlab.sweep.slurm import Submissions
 
-_MOST_NAMED = 20  # cells in the terminal for one reason; the report names all
+_MOST_NAMED = 20  # the terminal names this many cells that failed alike, and the report all
 
 
 def run_sweep(
     arguments: list[str], context: HydraContext, config: DictConfig, max_jobs: int | None
 ) -> None:
+    """Run the cells that `arguments` describe and that have no result yet, and write the report."""
     if any(line.startswith("hydra.sweep.subdir=") for line in config.hydra.overrides.hydra):
         raise InputError("Cells are named for their settings. Leave hydra.sweep.subdir out.")
     if max_jobs is not None and (not isinstance(max_jobs, int) or max_jobs < 1):
@@ -40,27 +41,27 @@ def run_sweep(
     shown = Path(config.hydra.sweep.dir)
     root = shown.resolve()
     grid = Grid(arguments, context.config_loader, config)
-    points = []
+    indexed = {}
     for index, point in tqdm(grid, "Planning", len(grid), leave=False, delay=2, **_bar_options()):
         check_one_process(point.settings)
-        points.append((index, point))
-    points.sort(key=lambda pair: pair[0])
+        indexed[index] = point
+    points = [indexed[index] for index in sorted(indexed)]
     root.mkdir(parents=True, exist_ok=True)
     swept = [key.lstrip("+") for key, choices in grid.axes.items() if len(choices) > 1]
-    plan = make_plan((point for _, point in points), swept, root)
+    plan = make_plan(points, swept, root)
 
     resume = f"To resume, repeat the command with {setting('hydra.sweep.dir', shown)}"
     print(f"{len(plan.folders)} cells, {len(plan.tasks)} to run. {resume}", flush=True)
     try:
         if plan.tasks:
-            _launch(plan.tasks, points[0][1].overrides, root, context, config, max_jobs)
+            _launch(plan.tasks, points[0].overrides, root, context, config, max_jobs)
     except (KeyboardInterrupt, SystemExit):  # Lightning turns signals into exits
         sys.exit(f"Interrupted. {resume}")
     except Exception as error:  # a worker died, or the cluster can't be reached
         print(f"The launcher stopped: {error!r}", file=sys.stderr)
     succeeded = _summarise(plan)
 
-    from fairlab.report.sweep_report import write_report
+    from fairlab.report.sweep_report import write_report  # slow to import
 
     print("\n".join(write_report(shown, shown)))
     if not succeeded:
@@ -75,13 +76,17 @@ def _launch(
     config: DictConfig,
     max_jobs: int | None,
 ) -> None:
-    """`overrides` are any cell's: a launcher insists on composing a config for each job."""
+    """Cut the tasks into batches, and have Hydra's launcher run a job for each batch.
+
+    A launcher composes a config for each job, which the job then ignores. So `overrides` can be
+    those of any cell.
+    """
     shares = share_out(config.hydra.launcher, tasks, max_jobs)
     if "n_jobs" in config.hydra.launcher:
         config.hydra.launcher.n_jobs = shares.workers
     places = {k: v for k, v in os.environ.items() if k.startswith("FAIRLAB_")}
-    with _desk(root, Submissions(config.hydra.launcher)) as desk:
-        job = Job(desk, Path.cwd(), places, shares.gpus)
+    with _jobs_folder(root, Submissions(config.hydra.launcher)) as jobs_folder:
+        job = Job(jobs_folder, Path.cwd(), places, shares.gpus)
         bounds = [number * len(tasks) // shares.jobs for number in range(shares.jobs + 1)]
         for number, (start, stop) in enumerate(pairwise(bounds)):
             job.assign(number, tasks[start:stop])
@@ -94,20 +99,21 @@ def _launch(
 
 
 @contextmanager
-def _desk(root: Path, submissions: Submissions) -> Iterator[Path]:
+def _jobs_folder(root: Path, submissions: Submissions) -> Iterator[Path]:
     """A folder for the jobs' inputs, which stays for as long as a job may need it."""
-    desk = Path(mkdtemp(prefix=".jobs-", dir=root))
+    jobs_folder = Path(mkdtemp(prefix=".jobs-", dir=root))
     try:
-        yield desk
+        yield jobs_folder
     finally:
-        if not (submissions.outlive_sweep and any(desk.glob("*.batch"))):
-            shutil.rmtree(desk, ignore_errors=True)
+        if not (submissions.outlive_sweep and any(jobs_folder.glob("*.batch"))):
+            shutil.rmtree(jobs_folder, ignore_errors=True)
         elif advice := submissions.advice():
             print(advice, file=sys.stderr)
 
 
 @contextmanager
 def _progress(job: Job, total: int) -> Iterator[None]:
+    """Show a bar of the cells that have ended, in whichever process they ran."""
     over = Event()
 
     def follow() -> None:
@@ -125,12 +131,15 @@ def _progress(job: Job, total: int) -> Iterator[None]:
 
 
 def _bar_options() -> dict[str, Any]:
-    """A log file gets a line a minute."""
+    """A terminal's bar is redrawn twice a second, and a log file's once a minute."""
     return {"unit": "cell", "mininterval": 0.5 if sys.stderr.isatty() else 60}
 
 
 def _summarise(plan: Plan) -> bool:
-    """List the cells without a result, by reason. Refusals alone don't fail a sweep."""
+    """List the cells without a result by their reason, and say whether the sweep succeeded.
+
+    It did if some cell has finished, and every other one has too or was refused.
+    """
     reasons = defaultdict(list)
     for cell in map(read_cell, plan.folders):
         kept = " The earlier result is kept." if cell.earlier else ""

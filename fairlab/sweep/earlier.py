@@ -7,8 +7,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fairlab.store.cells import flatten, read_plan
+from fairlab.store.cells import read_plan
 from fairlab.store.digests import digest
+from fairlab.store.settings import flatten
 from fairlab.sweep.grid import Point
 
 _ID_LENGTH = 10
@@ -26,7 +27,7 @@ def this_version() -> str:
 
 
 def find_folders(points: dict[str, Point], root: Path) -> dict[str, Path]:
-    """The existing folders of the cells, which are given by their identities."""
+    """The folders that `root` already has for these cells. Both go by the cells' identities."""
     present = {path.name[-_ID_LENGTH:]: path for path in root.iterdir() if path.is_dir()}
     found = {name: present.pop(name) for name in points.keys() & present.keys()}
     if len(found) == len(points):
@@ -36,7 +37,7 @@ def find_folders(points: dict[str, Point], root: Path) -> dict[str, Path]:
     for folder in present.values():
         if not (plan := read_plan(folder)):
             continue
-        if (name := identity(plan["settings"])) in points:  # it was taken over before
+        if (name := identity(plan["settings"])) in points:  # an earlier sweep has adopted it
             found.setdefault(name, folder)
         elif plan.get("version") != this_version():
             older[_choices(plan["settings"])][folder] = flatten(plan["settings"])
@@ -53,7 +54,11 @@ def _choices(settings: dict[str, Any]) -> str:
 
 
 def _same_cell(point: Point, candidates: dict[Path, dict[str, Any]]) -> Path | None:
-    """The one that differs only as versions do, if there is exactly one with the nearest keys."""
+    """The one of another version's cells that is this cell, or None if that is not certain.
+
+    It has every value that the command gives, and agrees in all other settings that both versions
+    have. Of several such cells, it is the one whose set of keys is nearest.
+    """
     now = flatten(point.settings)
     given = {line.partition("=")[0].lstrip("+~") for line in point.overrides}
     given |= {f"run.{key}" for key in given}
@@ -74,5 +79,5 @@ def _agrees(key: str, then: Any, now: Any) -> bool:
     return (
         then in (now, None)  # null stood for a default that is now written out
         or key.startswith("protocol.")  # these act only through the keys that refer to them
-        or (key, then, now) == ("run.weighting", "pcgrad", "sum")  # of a learner that has none
+        or (key, then, now) == ("run.weighting", "pcgrad", "sum")  # an unused default has changed
     )

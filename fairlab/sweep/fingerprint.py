@@ -14,7 +14,7 @@ from fairlab.targets import build, targets_in
 
 
 class Fingerprints:
-    """Hashes each dataset and each package once."""
+    """Hashes a cell's data and code, and remembers each dataset and package for the next cell."""
 
     def __init__(self) -> None:
         self._data: dict[str, str | None] = {}
@@ -48,7 +48,7 @@ def _is_installed(place: Path) -> bool:
 
 def _own_files(name: str, seen: set[str]) -> list[Path]:
     """A package's source files, and those of the uninstalled packages that they import."""
-    named = not seen
+    is_named = not seen  # by a `_target_`, and not just imported by such a package
     seen.add(name)
     if name in ("fairlab", "__main__", *sys.stdlib_module_names) or not name.isidentifier():
         return []
@@ -57,16 +57,18 @@ def _own_files(name: str, seen: set[str]) -> list[Path]:
     origins = spec.submodule_search_locations or [spec.origin or ""]
     places = [Path(place) for place in origins if place]
     installed = any(map(_is_installed, places))
-    if installed and not named:
+    if installed and not is_named:
         return []
     files = [f for place in places for f in (place.rglob("*.py") if place.is_dir() else [place])]
     imported = set() if installed else {module for file in files for module in _imports(file)}
-    return files + [
-        f for module in imported if module not in seen for f in _own_files(module, seen)
-    ]
+    for module in imported:
+        if module not in seen:
+            files += _own_files(module, seen)
+    return files
 
 
 def _imports(file: Path) -> set[str]:
+    """The top-level packages that a source file imports."""
     modules: list[str] = []
     with suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(file.read_bytes())):

@@ -15,8 +15,8 @@ from hydra.errors import ConfigCompositionException
 from omegaconf import DictConfig, OmegaConf
 
 from fairlab.errors import InputError
+from fairlab.run.default_model import with_default_model
 from fairlab.sweep.ablations import absent_key
-from fairlab.sweep.default_model import with_default_model
 from fairlab.sweep.read_once import reading_once
 
 MOST_CELLS = 200_000
@@ -24,6 +24,8 @@ MOST_CELLS = 200_000
 
 @dataclass(frozen=True)
 class Point:
+    """One cell of the grid: its overrides for Hydra, and the settings that they give."""
+
     overrides: tuple[str, ...]
     settings: dict[str, Any]
 
@@ -103,15 +105,18 @@ class Grid:
 
 
 def without_hydra(config: DictConfig) -> DictConfig:
+    """The config without Hydra's own section."""
     return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
 
 
 def resolve(config: DictConfig) -> dict[str, Any]:
+    """The settings as plain values, with every interpolation and the default model filled in."""
     settings: Any = OmegaConf.to_container(config, resolve=True)
     return with_default_model(settings)
 
 
 def _choices(override: Override) -> list[str]:
+    """One override for each value that `override` sweeps over."""
     if not override.is_sweep_override():
         return [str(override.input_line)]
     if not override.is_discrete_sweep():
@@ -123,5 +128,5 @@ def _choices(override: Override) -> list[str]:
 
 
 def _neighbours(error: Exception) -> int:
-    """How many settings stand where the refused one was sought, to be suggested in its place."""
+    """How many settings stand beside the refused one. With more, a better one can be suggested."""
     return len(getattr(error.__cause__, "parent_node", None) or ())

@@ -6,7 +6,6 @@ import traceback
 from contextlib import chdir, suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,7 +16,7 @@ from omegaconf import DictConfig
 from fairlab.errors import InputError
 from fairlab.speed.garbage import lasting_imports
 from fairlab.store.cells import LOCK, STAMP, TRACEBACK, read_plan
-from fairlab.store.files import atomic
+from fairlab.store.files import write_text
 from fairlab.sweep.fingerprint import Fingerprints
 from fairlab.sweep.plan import Task
 from fairlab.sweep.rerun import accept_draft, clear_workplace
@@ -28,42 +27,47 @@ from fairlab.targets import imported, targets_in
 class Job:
     """Hydra's task function for every job of a sweep. The job's number picks its batch."""
 
-    desk: Path  # holds the batches, and a byte for each cell that has ended
-    directory: Path  # where the sweep was started: a cluster's workers start elsewhere
+    folder: Path  # holds the batches, and a byte for each cell that has ended
+    directory: Path  # where the sweep was started, which a cluster's workers change to
     environment: dict[str, str]
-    gpus: tuple[str, ...]  # to be shared out, where no scheduler does it
+    gpus: tuple[str, ...]  # the cards that the workers take in turn, if no scheduler assigns them
 
     def assign(self, number: int, batch: list[Task]) -> None:
-        (self.desk / f"{number}.batch").write_bytes(pickle.dumps(batch))
+        """Store the batch that the job with this number will run."""
+        (self.folder / f"{number}.batch").write_bytes(pickle.dumps(batch))
 
     def ended(self) -> int:
-        return sum(path.stat().st_size for path in self.desk.glob("*.ended"))
+        """How many cells have ended in all jobs so far."""
+        return sum(path.stat().st_size for path in self.folder.glob("*.ended"))
 
     def __call__(self, _: DictConfig) -> None:
         number = HydraConfig.get().job.num
         if self.gpus:
-            slot, _lock = claim_slot(self.desk)
+            slot, _lock = claim_slot(self.folder)
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpus[slot % len(self.gpus)]
-        batch = self.desk / f"{number}.batch"
+        batch = self.folder / f"{number}.batch"
         with chdir(self.directory), env_override(self.environment):
             tasks = pickle.loads(batch.read_bytes())
             for task, code in zip(tasks, _import_code(tasks), strict=True):
                 run_cell(task, code)
-                with (self.desk / f"{number}.ended").open("ab") as tally:
+                with (self.folder / f"{number}.ended").open("ab") as tally:
                     tally.write(b".")
         batch.unlink()
 
 
 @cache
-def claim_slot(desk: Path) -> tuple[int, FileLock]:
-    """The lowest number that no other live process holds. It is this one's until it exits."""
-    for slot in count():
-        try:
-            (lock := FileLock(desk / f"{slot}.slot")).acquire(blocking=False)
-        except Timeout:
-            continue
-        break
-    return slot, lock
+def claim_slot(folder: Path) -> tuple[int, FileLock]:
+    """The lowest number that no other live process holds, and the lock that holds it.
+
+    The cache keeps the lock until this process exits, so a worker stays on one card.
+    """
+    slot = 0
+    while True:
+        lock = FileLock(folder / f"{slot}.slot")
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+            return slot, lock
+        slot += 1
 
 
 def _import_code(tasks: list[Task]) -> list[str]:
@@ -97,6 +101,5 @@ def run_cell(task: Task, code: str) -> None:
             stamp = task.fingerprint
             if not isinstance(error, InputError):
                 (place / TRACEBACK).write_text(traceback.format_exc(), "utf-8", "backslashreplace")
-        with atomic(place / STAMP) as scratch:
-            scratch.write_text(stamp, encoding="ascii")
+        write_text(place / STAMP, stamp)
         accept_draft(task.folder)

@@ -4,16 +4,17 @@ import json
 import re
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fairlab.errors import InputError
-from fairlab.run.checks import check, check_values
+from fairlab.run.checks import check_values
+from fairlab.run.combinations import check_pairs
 from fairlab.speed.garbage import lasting_imports
 from fairlab.store.cells import DRAFT, FEATURES, MODEL, PLAN, RESULT, has_result, stamp_of
 from fairlab.store.digests import digest
-from fairlab.store.files import atomic
+from fairlab.store.files import write_text
 from fairlab.sweep.earlier import find_folders, identity, this_version
 from fairlab.sweep.fingerprint import Fingerprints
 from fairlab.sweep.grid import Point
@@ -23,6 +24,8 @@ _LONGEST_LABEL = 120
 
 @dataclass(frozen=True)
 class Task:
+    """A cell to run, with the hashes of the code and the data that it was planned with."""
+
     folder: Path
     settings: dict[str, Any]
     code: str
@@ -43,8 +46,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Plan:
-    folders: list[Path] = field(default_factory=list)  # every cell's
-    tasks: list[Task] = field(default_factory=list)
+    folders: list[Path]  # of all cells
+    tasks: list[Task]  # the cells that are left to run
 
 
 def make_plan(points: Iterable[Point], swept: Sequence[str], root: Path) -> Plan:
@@ -52,37 +55,33 @@ def make_plan(points: Iterable[Point], swept: Sequence[str], root: Path) -> Plan
     cells: dict[str, Point] = {}
     for point in points:
         cells.setdefault(identity(point.settings), point)
-    existing, fingerprints, plan = find_folders(cells, root), Fingerprints(), Plan()
+    existing, fingerprints = find_folders(cells, root), Fingerprints()
+    folders, tasks = [], []
     for name, point in cells.items():
         settings = point.settings
-        folder = existing.get(name) or root / f"{label(point, swept)}-{name}"
-        plan.folders.append(folder)
+        folder = existing.get(name) or root / f"{_label(point, swept)}-{name}"
+        folders.append(folder)
         code = fingerprints.code(settings)
-        # `check` imports torch, which a sweep with nothing left to do can spare itself.
+        # A finished cell is not checked, so a sweep with nothing left to do imports no torch.
         data = fingerprints.data(settings) if has_result(folder) else None
         is_done = Task(folder, settings, code, data).is_done()
         refusal = None if is_done else _refusal(settings)
         task = Task(folder, settings, code, None if refusal else fingerprints.data(settings))
         if not (is_done or refusal):
-            plan.tasks.append(task)
-        elif (folder / DRAFT / RESULT).exists():  # of a change that has been taken back
+            tasks.append(task)
+        elif (folder / DRAFT / RESULT).exists():  # a rerun for a change that was taken back
             shutil.rmtree(folder / DRAFT, ignore_errors=True)
         wanted = {"settings": settings, "fingerprint": task.fingerprint, "refused": refusal}
-        with atomic(folder / PLAN) as scratch:
-            scratch.write_text(json.dumps(wanted | {"version": this_version()}), encoding="utf-8")
-    return plan
+        write_text(folder / PLAN, json.dumps(wanted | {"version": this_version()}))
+    return Plan(folders, tasks)
 
 
-def label(point: Point, swept: Sequence[str]) -> str:
+def _label(point: Point, swept: Sequence[str]) -> str:
     """The cell's choices and swept values, in characters that are safe in a path and a shell."""
     run = point.settings["run"]
     given = {key.lstrip("+"): v for key, _, v in (o.partition("=") for o in point.overrides)}
-    parts = [run["dataset"]]
-    parts += (
-        [run["defense"], run["learner"]]
-        if given.keys() & {"defense", "learner"}
-        else [run["strategy"]]
-    )
+    method = ("defense", "learner") if given.keys() & {"defense", "learner"} else ("strategy",)
+    parts = [run["dataset"], *(run[key] for key in method)]
     parts += [run["adversary"], *(run[key] for key in ("model", "protocol") if key in swept)]
     for key in swept:
         if key in given and key not in (*run, "seed"):
@@ -100,7 +99,7 @@ def _refusal(settings: dict[str, Any]) -> str | None:
         return None
     try:
         with lasting_imports():
-            check(settings)
+            check_pairs(settings)
     except InputError as error:
         return str(error)
     return None

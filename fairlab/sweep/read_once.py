@@ -10,13 +10,16 @@ from hydra.core.config_loader import ConfigLoader
 
 def reading_once(loader: ConfigLoader) -> ConfigLoader:
     """A loader that composes what `loader` does, from the files as it first found them."""
-    twin: Any = copy(loader)
-    twin.repository = _Remembering(deepcopy(twin.repository))
-    return twin
+    copied: Any = copy(loader)
+    copied.repository = _Remembering(deepcopy(copied.repository))
+    return copied
 
 
 class _Remembering:
-    """A config repository. Hydra changes what it is handed, so each request gets a copy."""
+    """A config repository that reads each file once.
+
+    Hydra changes what it is handed, so each request gets a copy of its own.
+    """
 
     def __init__(self, repository: Any) -> None:
         self._repository = repository

@@ -1,4 +1,4 @@
-"""Lets a cell's finished result give way to a finished one, and to no other."""
+"""Runs a finished cell again, and replaces its result only once the new one has finished."""
 
 import shutil
 from pathlib import Path
@@ -48,6 +48,9 @@ def _retire(folder: Path, draft: Path) -> None:
 
 
 def _run_files(folder: Path) -> list[Path]:
-    """The stamp comes first, since it vouches for the others, and the result last."""
+    """A run's files in the order in which to delete them.
+
+    The stamp comes first, since it vouches for the others, and the result last.
+    """
     events = folder.glob("events.out.tfevents.*")
     return [*folder.glob(STAMP), *events, *reversed(outputs_in(folder))]

@@ -14,10 +14,10 @@ class Submissions:
         self._earlier = self._numbers()
 
     def advice(self) -> str:
-        numbers = " ".join(sorted(self._numbers() - self._earlier))
-        return (
-            numbers and f"Slurm's jobs go on without this command. To stop them: scancel {numbers}"
-        )
+        """How to stop the jobs that this sweep has submitted. It is empty if there are none."""
+        if not (numbers := " ".join(sorted(self._numbers() - self._earlier))):
+            return ""
+        return f"Slurm's jobs go on without this command. To stop them: scancel {numbers}"
 
     def _numbers(self) -> set[str]:
         scripts = self._folder.rglob("*_submission.sh") if self.outlive_sweep else ()

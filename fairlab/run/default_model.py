@@ -16,9 +16,8 @@ def with_default_model(settings: Settings) -> Settings:
         return settings
     with without_collection():  # a trait is read off a class, whose import may bring torch
         is_auto = trait(settings["dataset"], "is_users") and suits_trees(settings)
-    name, model = (
-        ("auto", _read("trees") | _read("auto")) if is_auto else ("linear", _read("linear"))
-    )
+    name = "auto" if is_auto else "linear"
+    model = _read("trees") | _read("auto") if is_auto else _read("linear")
     run = settings["run"] | {"model": name}
     return settings | {"run": run, "model": model | settings.get("model", {})}
 
