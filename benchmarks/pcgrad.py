@@ -66,13 +66,12 @@ class Stopwatch(Callback):
             os._exit(0)
 
 
-def write_pictures(folder: Path) -> list[Path]:
-    """Smooth noise of LFW's size, and its labels."""
-    rng, files = np.random.default_rng(0), [folder / f"{i}.jpg" for i in range(PICTURES)]
+def write_pictures(folder: Path, count: int = PICTURES, side: int = 250) -> list[Path]:
+    """Smooth noise by default of LFW's size, and its labels."""
+    rng, files = np.random.default_rng(0), [folder / f"{i}.jpg" for i in range(count)]
     for file in files:
-        Image.fromarray(rng.integers(256, size=(24, 24, 3), dtype="u1")).resize((250, 250)).save(
-            file
-        )
+        noise = rng.integers(256, size=(24, 24, 3), dtype="u1")
+        Image.fromarray(noise).resize((side, side)).save(file)
     rows = (f"{file.name},{i % 2},{i // 2 % 2}\n" for i, file in enumerate(files))
     (folder / "labels.csv").write_text("file,smiling,female\n" + "".join(rows))
     return files

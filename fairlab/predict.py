@@ -54,9 +54,8 @@ def predict(
     unusual = drift(rows.inputs, schema.columns, model.encoder) if model.encoder else ()
     for note in (*rows.notes, *unusual):
         warnings.warn(note, DataWarning, stacklevel=2)
-    probability = model.probabilities(rows.inputs, rows.group)
+    probability, calibrated = model.both_probabilities(rows.inputs, rows.group)
     decision = [schema.label_levels[is_yes] for is_yes in (probability > 0.5).tolist()]
-    calibrated = model.calibrated_probabilities(rows.inputs, rows.group)
     added = {
         "probability": probability,
         "prediction": decision,

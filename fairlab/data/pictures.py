@@ -17,7 +17,7 @@ from fairlab.speed.threads import in_threads
 from fairlab.store.cache import Arrays, cached, cached_on_disk, on_disk
 from fairlab.store.mapped import Rows
 
-IN_MEMORY, MAX_BYTES = 2**29, 2**39  # of decoded pixels; more than the first stay on disk
+IN_MEMORY, MAX_BYTES = 2**28, 2**39  # of decoded pixels; more than the first stay on disk
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 SUFFIXES: tuple[str, ...] = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif")
 SUFFIXES += (".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm")

@@ -45,9 +45,14 @@ class TrainedModel:
 
     def probabilities(self, inputs: np.ndarray, group: np.ndarray) -> np.ndarray:
         """(n,) for inputs as `Records` holds them. Above 0.5 is a positive decision."""
-        features: Any = encoded(self.encoder, inputs, group)
-        scores = self.committee.score_all(features, torch.as_tensor(group))
-        return scores.cpu().double().sigmoid().numpy()
+        return self.both_probabilities(inputs, group)[0]
+
+    def both_probabilities(self, inputs: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Those, and how likely the label is, which no rule for a gap and no cost has shifted."""
+        features = encoded(self.encoder, inputs, group)
+        both = self.committee.logits_and_scores(features, torch.as_tensor(group))
+        logits, scores = (values.cpu().double() for values in both)
+        return scores.sigmoid().numpy(), self.calibration(logits).sigmoid().numpy()
 
     def features(self, inputs: np.ndarray, group: np.ndarray) -> np.ndarray:
         """(n, width) what the head reads."""
@@ -56,17 +61,7 @@ class TrainedModel:
             raise InputError(
                 "Only a single network has features of its own. Train one, such as model=mlp."
             )
-        encoding: Any = encoded(self.encoder, inputs, group)
-        return member.embed(encoding).cpu().numpy()
-
-    def calibrated_probabilities(self, inputs: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """(n,) how likely the label is, which neither a rule for a gap nor costs have shifted."""
-        features: Any = encoded(self.encoder, inputs, group)
-        return (
-            self.calibration(self.committee.logits_of_all(features).cpu().double())
-            .sigmoid()
-            .numpy()
-        )
+        return member.embed(encoded(self.encoder, inputs, group)).cpu().numpy()
 
 
 def save(model: TrainedModel, folder: Path) -> None:

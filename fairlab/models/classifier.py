@@ -57,9 +57,12 @@ class Classifier(nn.Module):
 
     def scores(self, features: Tensor, group: Tensor | None) -> Tensor:
         """(n, width) and (n,) -> (n,): the logits as the rule for a gap has shifted them."""
+        return self.ruled(self.logits(features), features, group)
+
+    def ruled(self, logits: Tensor, features: Tensor, group: Tensor | None) -> Tensor:
+        """The `scores` of features whose logits are known already."""
         if group is None and self.needs_group:
             raise InputError("This model has a threshold for each group. Pass the group too.")
-        logits = self.logits(features)
         if self.decider is None:
             return logits - self.thresholds[0 if group is None else group]
         told = np.zeros(len(logits), dtype=int) if group is None else on_host(group)
@@ -119,8 +122,16 @@ class Committee(nn.Module):
     @torch.no_grad()
     def score_all(self, inputs: Tensor, group: Tensor) -> Tensor:
         """The scores (n,) of any number of stored rows, in evaluation mode."""
-        group = group.to(self.members[0].thresholds.device)
-        return median([member.scores(member.embed(inputs), group) for member in self.members])
+        return self.logits_and_scores(inputs, group)[1]
+
+    @torch.no_grad()
+    def logits_and_scores(self, inputs: Tensor, group: Tensor) -> tuple[Tensor, Tensor]:
+        """Both of any number of stored rows, for the price of one."""
+        group, logits, scores = group.to(self.members[0].thresholds.device), [], []
+        for member in self.members:
+            logits.append(member.logits(features := member.embed(inputs)))
+            scores.append(member.ruled(logits[-1], features, group))
+        return median(logits), median(scores)
 
     @torch.no_grad()
     def logits_of_all(self, inputs: Tensor) -> Tensor:
