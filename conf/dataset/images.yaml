@@ -1,5 +1,5 @@
 # @package _global_
-# Your own pictures: see docs/own-data.md.
+# Your own pictures: see docs/reference/settings.md.
 defaults:
   - override /model: cnn
 dataset:

@@ -1,4 +1,4 @@
-# Your own table: see docs/own-data.md.
+# Your own table: see docs/reference/settings.md.
 _target_: fairlab.data.user.table.load
 path: ???
 target: ???

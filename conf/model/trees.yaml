@@ -1,4 +1,4 @@
-# Gradient-boosted trees: see docs/classifier.md.
+# Gradient-boosted trees: see docs/methods/classifier.md.
 _target_: fairlab.models.trees.BoostedTrees
 inputs: ???
 categories: ???

@@ -112,7 +112,7 @@ def test_a_checkpoint_cannot_name_code_to_run(target, hidden, tmp_path):
 
 @pytest.mark.slow
 def test_the_documented_adversary_and_learner_work_from_outside_the_package(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/extending.md").read_text()
     for block in page.split("```")[1::2]:
         _, first_line, *rest = block.splitlines()
         if first_line.endswith((".py", ".yaml")):
