@@ -184,7 +184,13 @@ class FairDataModule(LightningDataModule):
         if self.validation_share:
             self.train, held = self._hold_out(self.train, self.validation_share, "validation")
             self.validation = held if len(held) else None
-        members = (_from_sources(self.train, sources) for sources in self.selection.sets)
+        members = [self.train]
+        if len(self.selection.sets) > 1:
+            rows_of = self.train.rows_by_source()
+            picks = (
+                np.concatenate([rows_of[s] for s in sources]) for sources in self.selection.sets
+            )
+            members = [self.train[np.sort(rows)] for rows in picks]
         self.members = [member for member in members if len(member)]
         self._require_rows(bool(self.members))
 

@@ -15,6 +15,7 @@ from fairlab.fitting.boosting import Trees
 from fairlab.fitting.calibration import Calibration
 from fairlab.fitting.folds import Folds
 from fairlab.fitting.logistic import Logistic
+from fairlab.fitting.vote import Vote
 
 
 class Model(Protocol):
@@ -46,7 +47,7 @@ class Constant:
         return np.tile(self.logits(inputs), (len(rounds), 1))
 
 
-_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Constant, Logistic, Trees)}
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Constant, Logistic, Trees, Vote)}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from fairlab.fitting.folds import Folds
 from fairlab.fitting.gap_rule import Goal, Rule, fit_rule
 from fairlab.fitting.logistic import Logistic
 from fairlab.fitting.membership import Membership
+from fairlab.fitting.vote import Vote
 
 
 @dataclass(frozen=True)
@@ -94,13 +95,19 @@ class FairModel:
         trees: Boosting | None,
         linear: bool,
         group_is_known: bool,
+        by_source: bool = False,
     ) -> Self:
-        """With both `trees` and `linear`, the one that validates better is taken."""
+        """With both `trees` and `linear`, the one that validates better is taken.
+
+        With `by_source`, the model is a `Vote` of the sources instead.
+        """
         with_group = rows.schema.group_is_input
         seen, folds = _with_group(rows) if with_group else rows, Folds.deal(rows, rng)
-        fitted = cross_fit(trees, seen, folds) if trees else None
+        fitted = cross_fit(trees, seen, folds) if trees and not by_source else None
         family: Family | None = trees.for_groups() if trees else None
-        if fitted is None or (linear and linear_does_better(fitted, seen, folds)):
+        if by_source:
+            fitted, family = cross_fit(Vote.of_table, seen, folds), Vote.of_table
+        elif fitted is None or (linear and linear_does_better(fitted, seen, folds)):
             fitted, family = cross_fit(Logistic.of_table, seen, folds), Logistic.of_table
         group_family = None if group_is_known or with_group else family
         decider = Decider.fit(fitted.logits, rows, folds, goal, group_family=group_family)

@@ -25,7 +25,7 @@ class Logistic:
     def of_table(cls, train: Records, _: Records) -> Self:
         """For inputs that hold numbers and the codes of categories."""
         encoder = Encoder.fit(train, with_group=False)
-        features = train.replace(inputs=_features(encoder, train.inputs))
+        features = train.replace(inputs=table_features(encoder, train.inputs))
         return replace(cls.of_features(features, _), encoder=encoder)
 
     @classmethod
@@ -73,12 +73,12 @@ class Logistic:
 
     def staged(self, inputs: Any, rounds: Sequence[int]) -> np.ndarray:
         """The logits (len(rounds), n) as they were after each of `rounds`."""
-        features = _features(self.encoder, inputs) if self.encoder else inputs
+        features = table_features(self.encoder, inputs) if self.encoder else inputs
         steps = self.path[np.minimum(rounds, self.rounds) - 1]
         return np.array([features @ step[:-1] + step[-1] for step in steps])
 
 
-def _features(encoder: Encoder, inputs: np.ndarray) -> Any:
+def table_features(encoder: Encoder, inputs: np.ndarray) -> Any:
     if not encoder.is_wide:
         return encoder(inputs, np.zeros(len(inputs)))
     return encoder.sparse(inputs, np.zeros(len(inputs)))

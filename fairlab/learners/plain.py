@@ -62,6 +62,7 @@ class Plain(Learner):
             trees=trees.boosting,
             linear=trees.or_linear,
             group_is_known=self.knows_group,
+            by_source=trees.by_source,
         )
         member.adopt(model.decider, model.bag)
         return Rounds(model.bag, records)

@@ -143,8 +143,11 @@ def median(scores: Sequence[Tensor]) -> Tensor:
     """Element by element. Of an even number, it is the mean of the middle two."""
     if len(scores) == 1:
         return scores[0]
-    ordered = torch.stack(list(scores)).sort(dim=0).values
-    return (ordered[(len(scores) - 1) // 2] + ordered[len(scores) // 2]) / 2
+    middles = []
+    for block in torch.stack(list(scores)).flatten(1).split(_CHUNK // len(scores) + 1, dim=1):
+        lower_half = block.T.contiguous().topk(len(scores) // 2 + 1, largest=False, sorted=False)
+        middles.append(lower_half.values.topk(2 - len(scores) % 2).values.mean(1))
+    return torch.cat(middles).view_as(scores[0])
 
 
 @contextmanager

@@ -15,6 +15,7 @@ class BoostedTrees(nn.Identity):
         inputs: The number of columns.
         categories: The columns that hold the codes of a category. NaN is a missing value.
         or_linear: Whether a logistic regression takes their place if it validates better.
+        by_source: Whether a logistic regression for each source takes their place, as an ensemble.
         boosting: The fields of `Boosting`.
     """
 
@@ -23,8 +24,13 @@ class BoostedTrees(nn.Identity):
     is_trees = True  # it reads a table's columns unencoded, and has no gradients
 
     def __init__(
-        self, inputs: int, categories: Sequence[int] = (), or_linear: bool = False, **boosting: Any
+        self,
+        inputs: int,
+        categories: Sequence[int] = (),
+        or_linear: bool = False,
+        by_source: bool = False,
+        **boosting: Any,
     ) -> None:
         super().__init__()
         self.width, self.categories, self.or_linear = inputs, tuple(categories), or_linear
-        self.boosting = Boosting(**boosting)
+        self.by_source, self.boosting = by_source, Boosting(**boosting)

@@ -1,7 +1,9 @@
 """Builds the stages of the pipeline from their `_target_`s."""
 
 import inspect
+import warnings
 from functools import partial
+from statistics import median
 from typing import Any
 
 import torch
@@ -12,6 +14,7 @@ from fairlab.data.withholding import shareable_schema
 from fairlab.datamodule.frozen import FrozenFeatures
 from fairlab.datamodule.module import FairDataModule
 from fairlab.defenses.selection import Selection
+from fairlab.errors import Notice
 from fairlab.fitting.criteria import check_comparable
 from fairlab.learners.ensemble import Ensemble
 from fairlab.learners.fair_module import FairModule
@@ -19,6 +22,8 @@ from fairlab.models.checkpoint import TrainedModel
 from fairlab.models.classifier import Committee
 from fairlab.run.combinations import check_inputs, is_harmless, is_solved, takes_weighting, trait
 from fairlab.targets import Settings, build, filled, targets_in
+
+_MOST_MEMBERS, _FEWEST_MEMBER_ROWS = 100, 500
 
 # Code that is known to meet the terms of CUDA graphs, unless its class says otherwise.
 _REPLAYABLE = (
@@ -63,6 +68,8 @@ def prepare_model(settings: Settings, data: FairDataModule) -> tuple[TrainedMode
     """The untrained model, and the learner that will train it in place."""
     torch.manual_seed(settings["seed"] % 2**64)  # as `lightning.seed_everything` does
     described = filled(settings["model"], inputs=data.width, categories=data.categories)
+    if described.get("or_linear") and _needs_one_rule(data):
+        described, data.members = described | {"by_source": True}, [data.train]
     make_backbone = build({**described, "_partial_": True})
     options = {
         "groups": data.groups,
@@ -80,6 +87,7 @@ def prepare_model(settings: Settings, data: FairDataModule) -> tuple[TrainedMode
         train, constraint = data.train, settings["learner"]["constraint"]
         check_comparable(constraint, train.label, train.group, train.schema.groups)
     if len(data.members) > 1:
+        _doubt_small_members(learner, data)
         learner = Ensemble(learner, [make_backbone() for _ in data.members[1:]], **options)
     if getattr(learner.backbone, "frozen", False):
         data.frozen = FrozenFeatures(learner.backbone)
@@ -96,6 +104,31 @@ def fairness_in_effect(settings: Settings, learner: FairModule) -> dict[str, Any
     given = {key: settings["learner"].get(key) for key in settings["fairness"]}
     own = {key: getattr(rule, key, None) for key in given if key in settings["learner"]}
     return given | {key: value for key, value in own.items() if isinstance(value, int | float)}
+
+
+def _needs_one_rule(data: FairDataModule) -> bool:
+    """Whether an ensemble of sources is better fitted as one model, with one rule for the gap.
+
+    A small member can't tell its gap from noise, and so leaves it. Many would take too long.
+    """
+    count = len(data.members)
+    is_by_source = count > 1 and all(len(sources) == 1 for sources in data.selection.sets)
+    return is_by_source and (count > _MOST_MEMBERS or _has_small_members(data))
+
+
+def _has_small_members(data: FairDataModule) -> bool:
+    return median(map(len, data.members)) < _FEWEST_MEMBER_ROWS
+
+
+def _doubt_small_members(learner: FairModule, data: FairDataModule) -> None:
+    goal = getattr(learner, "goal", None)
+    if goal and goal.max_gap is not None and not goal.of_sample and _has_small_members(data):
+        warnings.warn(
+            "Each member of the ensemble bounds its own gap, and most have too few rows to measure "
+            "it, so the ensemble may exceed max_gap. On a table, model=auto sets one rule for all.",
+            Notice,
+            stacklevel=2,
+        )
 
 
 def _learner(settings: Settings, data: FairDataModule) -> partial:

@@ -55,7 +55,7 @@ def describe_model(model: Committee, data: FairDataModule) -> dict[str, Any] | N
     if not isinstance(trees, BoostedTrees) or bag is None:
         return None
     if not bag.has_trees:
-        return {"kind": "linear", "folds": len(bag.models)}
+        return {"kind": "vote" if trees.by_source else "linear", "folds": len(bag.models)}
     boosting = trees.boosting.for_rows(len(data.members[0]))
     rounds = [part.rounds for part in bag.models]
     return {"kind": "trees", "folds": len(rounds), "rounds": rounds, **asdict(boosting)}

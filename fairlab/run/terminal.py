@@ -83,7 +83,10 @@ def _choices(result: dict[str, Any]) -> Iterator[Row]:
     if model := result.get("model"):
         is_chosen = result["settings"]["model"].get("or_linear")
         other = "a linear model" if model["kind"] == "trees" else "trees"
-        yield "Model", model["kind"], f"it validated better than {other}" if is_chosen else ""
+        why = f"it validated better than {other}" if is_chosen else ""
+        if model["kind"] == "vote":
+            why = "the median of a linear model for each source"
+        yield "Model", model["kind"], why
 
     names, kept, corrupted = (result["sources"][key] for key in ("names", "kept", "corrupted"))
     notes = []

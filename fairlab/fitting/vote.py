@@ -1,0 +1,78 @@
+"""An ensemble as one model: a ridge logistic regression for each source, and their median."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from fairlab.data.encoding import Encoder
+from fairlab.data.records import Records
+from fairlab.fitting.logistic import table_features
+
+_CELLS = 2**19  # logits that are held at a time
+
+
+@dataclass(frozen=True)
+class Vote:
+    weights: np.ndarray  # (sources, width + 1) float32: each member's weights, and then its bias
+    encoder: Encoder
+    rounds = 1
+
+    @classmethod
+    def of_table(cls, train: Records, _: Records) -> Self:
+        encoder = Encoder.fit(train, with_group=False)
+        features = table_features(encoder, train.inputs)
+        members = [
+            _member(features[rows], train.label[rows], train.weight[rows])
+            for rows in train.rows_by_source()
+            if len(rows)
+        ]
+        return cls(np.array(members, np.float32), encoder)
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        return cls(np.array(fields["weights"], np.float32), Encoder.from_dict(fields["encoder"]))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"weights": self.weights.tolist(), "encoder": self.encoder.to_dict()}
+
+    def logits(self, inputs: np.ndarray) -> np.ndarray:
+        """(n,) the members' median. Of an even number, it is the mean of the middle two."""
+        features, count = table_features(self.encoder, inputs), len(self.weights)
+        slopes, bias = np.ascontiguousarray(self.weights[:, :-1].T), self.weights[:, -1]
+        medians, step = np.empty(len(inputs)), _CELLS // count + 1
+        for start in range(0, len(inputs), step):
+            votes = features[start : start + step] @ slopes + bias
+            votes.partition(count // 2, axis=1)  # `np.median` takes several times as long
+            lower = votes[:, : (count + 1) // 2].max(axis=1)
+            medians[start : start + step] = (lower + votes[:, count // 2]) / 2
+        return medians
+
+    def staged(self, inputs: np.ndarray, rounds: Sequence[int]) -> np.ndarray:
+        return np.tile(self.logits(inputs), (len(rounds), 1))
+
+
+def _member(features: Any, label: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """(width + 1,) under a standard normal prior, which keeps it finite on any few rows."""
+    dense = features.toarray() if sparse.issparse(features) else features
+    design = np.column_stack([dense, np.ones(len(label))])
+    if len(design) >= design.shape[1]:
+        return _newton(design, label, weight / weight.mean())
+    basis, coordinates = np.linalg.qr(design.T)  # the solution lies in the span of the rows
+    return basis @ _newton(coordinates.T, label, weight / weight.mean())
+
+
+def _newton(design: np.ndarray, label: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """A step that would move a logit too far to trust is shortened, so this always converges."""
+    solution, prior = np.zeros(design.shape[1]), np.eye(design.shape[1])
+    while True:
+        yes = expit(design @ solution)
+        slope = design.T @ (weight * (yes - label)) + solution
+        step = np.linalg.solve((design.T * (weight * yes * (1 - yes))) @ design + prior, slope)
+        reach = np.abs(design @ step).max()
+        solution -= step * (np.log1p(reach) / reach if reach > 1 else 1)
+        if not reach > 0.05:
+            return solution
