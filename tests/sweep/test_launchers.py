@@ -12,11 +12,13 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from fairlab.store.cells import read_cells
+from fairlab.store.places import PACKAGE
 
 pytestmark = pytest.mark.slow
 
 GRID = ["strategy=flea", "adversary=random", "learner=resampled,regularized", "seed=range(4)"]
 TWO_JOBS = "hydra.sweeper.max_jobs=2"
+WITH_CARDS = {"PYTHONPATH": os.pathsep.join([str(PACKAGE.parent), str(Path(__file__).parent)])}
 
 
 def outcomes(folder):
@@ -70,6 +72,8 @@ def ray_cluster():
         # Without this file Ray asks the cloud providers' metadata services where it is running.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         environment = {
+            **WITH_CARDS,
+            "CUDA_VISIBLE_DEVICES": "0",
             "HOME": home,
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(),
@@ -79,7 +83,8 @@ def ray_cluster():
         }
         start = [sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block"]
         start += [f"--port={port}", "--node-ip-address=127.0.0.1", f"--temp-dir={home}"]
-        start += ["--num-cpus=2", "--object-store-memory=100000000", "--include-dashboard=false"]
+        start += ["--num-cpus=2", "--num-gpus=1"]  # Ray counts cards, and never opens one
+        start += ["--object-store-memory=100000000", "--include-dashboard=false"]
         with subprocess.Popen(start, env=os.environ | environment, cwd=home) as head:
             try:
                 wait_until(Path(home, "ray_current_cluster").exists, head)
@@ -92,3 +97,25 @@ def test_a_ray_cluster_gives_the_same_results(command, root, in_sequence, ray_cl
     arguments = [*GRID, "hydra/launcher=ray_cluster", TWO_JOBS]
     subprocess.run(**command(root, *arguments, **ray_cluster), check=True)
     assert outcomes(root) == in_sequence
+
+
+def cards_of_workers(command, root, workers, *arguments, **environment):
+    """The card of each worker that ran a cell. Where the cards don't exist, the cells use a CPU."""
+    (meeting := root.with_name("meeting")).mkdir()
+    learner = ["learner=plain", "learner._target_=cards.Reporting"]
+    learner += [f"+learner.meeting='{meeting}'", f"+learner.workers={workers}"]
+    cells = "seed=range(12)", "trainer.accelerator=auto"
+    subprocess.run(**command(root, *learner, *cells, *arguments, **environment), check=True)
+    reports = {tuple(cell.result["notices"][-1].split()) for cell in read_cells(root)}
+    return sorted(card for _, card in reports)
+
+
+def test_joblibs_workers_share_the_cards_evenly_and_each_stays_on_its_own(command, root):
+    launcher = "hydra/launcher=joblib", "hydra.launcher.n_jobs=4"
+    cards = cards_of_workers(command, root, 4, *launcher, **WITH_CARDS, CUDA_VISIBLE_DEVICES="3,5")
+    assert cards == ["3", "3", "5", "5"]
+
+
+def test_rays_jobs_share_a_card_if_each_asks_for_a_part_of_it(command, root, ray_cluster):
+    launcher = "hydra/launcher=ray_cluster", "hydra.launcher.ray.remote.num_gpus=0.5", TWO_JOBS
+    assert cards_of_workers(command, root, 2, *launcher, **ray_cluster) == ["0", "0"]

@@ -15,10 +15,11 @@ from fairlab.sweep.resources import share_out
         ({"_target_": "JoblibLauncher", "n_jobs": 4}, "cpu", 100, 4, "4"),
         ({"_target_": "JoblibLauncher", "n_jobs": 4}, "cpu", 2, 2, "8"),
         ({"_target_": "JoblibLauncher", "n_jobs": -1}, "gpu", 100, 2, "8"),
+        ({"_target_": "JoblibLauncher", "n_jobs": 8}, "gpu", 100, 8, "2"),
         ({"_target_": "LocalLauncher"}, "gpu", 100, 2, "8"),
     ],
 )
-def test_local_workers_share_the_cores_and_get_a_gpu_each(
+def test_local_workers_share_the_cores_and_by_default_get_a_gpu_each(
     monkeypatch, launcher, accelerator, cells, workers, threads
 ):
     monkeypatch.setattr("joblib.cpu_count", lambda: 16)
