@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.harness import print_table, python
-from fairlab.report.labels import PAPER_ADVERSARIES
+from fairlab.report.naming import PAPER_ADVERSARIES
 from fairlab.store.cells import RESULT, read_cells
 
 TRAIN = ("-m", "fairlab.train")

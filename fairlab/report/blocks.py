@@ -18,7 +18,7 @@ class Block:
     title: str
     note: str
     subject: str = ""  # the study, which a caption names and a page shows as a heading
-    name: str = ""  # of its file and its LaTeX label, after the subject's
+    name: str = ""  # with the subject, it names the block's file and its LaTeX label
 
     @property
     def caption(self) -> str:
@@ -42,11 +42,12 @@ class Drawing(Block):
 class Section:
     title: str
     findings: Sequence[str] = ()
-    notices: Sequence[str] = ()
+    notices: Sequence[str] = ()  # the report's doubts about these runs
     remarks: Sequence[str] = ()  # the runs' own notices
     blocks: Sequence[Block] = ()
     is_detail: bool = False  # one point of a curve, which the page folds away
 
 
 def slug(text: str) -> str:
+    """The text in characters that are safe in a file's name and in a LaTeX label."""
     return re.sub(r"[^a-z0-9.]+", "-", text.lower()).replace(".", "p").strip("-")[:60]

@@ -5,24 +5,21 @@ from collections.abc import Sequence
 
 from fairlab.report.blocks import INCOMPLETE
 from fairlab.report.comparisons import Suite
-from fairlab.report.measures import ACCURACY, Measure, define, listing
+from fairlab.report.measures import ACCURACY, Measure, define
 from fairlab.report.runs import Run
 from fairlab.report.studies import grouped
+from fairlab.report.wording import count, listing
 
 NO_SCORE = "n/a"
 SCORED_APART = "Each run is scored on the sources that it kept, so methods can't be compared."
 
 
 def condition(suite: Suite) -> str:
-    """The suite's title as a clause that follows a phrase. That nobody attacks goes unsaid."""
+    """The suite's title as a clause to append, such as ", under flip label". No attack gives ""."""
     phrase = suite.title[0].lower() + suite.title[1:]
     if len(suite.adversaries) > 1:
         return f", in the {phrase}"
     return "" if suite.adversaries[0].name == "identity" else f", {phrase}"
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"one {noun}" if number == 1 else f"{number:,} {plural or f'{noun}s'}"
 
 
 def about_scores(
@@ -58,6 +55,7 @@ def about_figure(measures: Sequence[Measure], suites: Sequence[Suite], spread: s
 
 
 def sources_note(suites: Sequence[Suite]) -> str:
+    """A sentence on how many sources the adversary controls. It is empty if none attacks."""
     attacked = (r for s in suites for r in s.runs if r.result and r.adversary.name != "identity")
     sizes = {(len(run.get("sources.names")), len(run.get("sources.corrupted"))) for run in attacked}
     if not sizes:
@@ -67,12 +65,16 @@ def sources_note(suites: Sequence[Suite]) -> str:
 
 
 def _caveats(runs: Sequence[Run]) -> str:
-    is_generated = any(run.get("dataset.generated") for run in runs)
-    is_apart = any(run.result.get("test_dropped") for run in runs)
-    return _joined("The data is generated." * is_generated, SCORED_APART * is_apart)
+    caveats = []
+    if any(run.get("dataset.generated") for run in runs):
+        caveats.append("The data is generated.")
+    if any(run.result.get("test_dropped") for run in runs):
+        caveats.append(SCORED_APART)
+    return " ".join(caveats)
 
 
 def _majority(suites: Sequence[Suite]) -> str:
+    """A sentence that gives each dataset's majority baseline."""
     scored = (suite for suite in suites if not math.isnan(suite.majority))
     levels = {}
     for name, own in grouped(scored, lambda suite: suite.runs[0].study.family).items():
@@ -83,6 +85,7 @@ def _majority(suites: Sequence[Suite]) -> str:
 
 
 def _seeds(suites: Sequence[Suite]) -> str:
+    """How many seeds the methods have scores for, such as "3 seeds" or "2 to 3 seeds"."""
     counts = {int(seeds) for suite in suites for seeds in suite.summary(ACCURACY).seeds} - {0}
     if len(counts) > 1:
         return f"{min(counts)} to {max(counts)} seeds"

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from fairlab.report.labels import Label
 from fairlab.report.measures import ACCURACY, GAPS, MAJORITY, Measure
+from fairlab.report.naming import Label
 from fairlab.report.runs import Run
 
 
@@ -28,7 +28,7 @@ class Spread(NamedTuple):
 
 
 def over_seeds(values: np.ndarray) -> Spread:
-    """(..., seeds), in which NaN stands for a seed without a score."""
+    """The statistics of `values` (..., seeds), in which NaN stands for a seed without a score."""
     seeds = (~np.isnan(values)).sum(axis=-1)
     with np.errstate(invalid="ignore"):
         mean = np.nansum(values, axis=-1) / seeds
@@ -53,19 +53,19 @@ class Suite:
 
     @cached_property
     def competes(self) -> np.ndarray:
-        """(methods,) False for an oracle, and for a method whose worst case is not known."""
+        """Which methods (methods,) can be named best: no oracle, and none that lacks a score."""
         oracles = {run.method for run in self.runs if run.is_oracle}
         return self.is_complete & [method not in oracles for method in self.methods]
 
     @cached_property
     def is_complete(self) -> np.ndarray:
-        """(methods,) whether each of its seeds has every score under every adversary."""
+        """Which methods (methods,) have every score under every adversary, for all their seeds."""
         planned = ~np.isnan(self.cube([0.0] * len(self.runs))).all(axis=1)
         return (self._complete_seeds | ~planned).all(axis=1)
 
     @cached_property
     def lacks(self) -> np.ndarray:
-        """(methods, adversaries) whether some seed's run has not finished."""
+        """Where (methods, adversaries) the run of some seed has not finished."""
         return np.nansum(self.cube([not run.result for run in self.runs]), axis=2) > 0
 
     @cached_property
@@ -75,6 +75,7 @@ class Suite:
 
     @cached_property
     def majority(self) -> float:
+        """The mean accuracy of always deciding for the commoner label."""
         return float(over_seeds(self.scores(MAJORITY).ravel()).mean)
 
     def cube(self, values: Sequence[float]) -> np.ndarray:
@@ -87,22 +88,27 @@ class Suite:
         return self.cube([measure.of(run) for run in self.runs])
 
     def worst(self, measure: Measure) -> np.ndarray:
-        """(methods, seeds)"""
+        """Each method's worst score over the adversaries, for each seed: (methods, seeds)."""
         return (np.fmin if measure.sign > 0 else np.fmax).reduce(self.scores(measure), axis=1)
 
     def summary(self, measure: Measure) -> Spread:
-        """(methods,) the FLEA paper's statistic: the worst case of each seed, over seeds."""
+        """The FLEA paper's statistic (methods,): each seed's worst case, averaged over seeds."""
         return over_seeds(self.worst(measure))
 
     def differences(self, measure: Measure, against: Sequence[int]) -> Spread:
-        """(methods,) each one minus its method in `against`, on the seeds complete for both."""
+        """Each method's worst case minus that of the method whose index `against` gives for it.
+
+        Only the seeds for which both have all their scores count.
+        """
         worst = np.where(self._complete_seeds, self.worst(measure), np.nan)
         return over_seeds(worst - worst[list(against)])
 
     def partners(self, baseline: str) -> list[int]:
-        """For each method, the baseline at the same swept value, or else at its first.
+        """For each method, the index of the method that it is compared with.
 
-        A family that is alone is compared with its first member.
+        That is the baseline at the same swept value, or else at its first value. If the baseline's
+        family is the only one, all are compared with its first member. If the suite lacks the
+        baseline, each method is its own partner.
         """
         members = [i for i, m in enumerate(self.methods) if baseline in (m.family, str(m))]
         if not members:
@@ -119,7 +125,7 @@ class Suite:
 
     @cached_property
     def _places(self) -> np.ndarray:
-        """(3, runs) each run's method, adversary and seed, as indices."""
+        """The indices (3, runs) of each run's method, adversary and seed."""
         axes = self.methods, self.adversaries, sorted({run.seed for run in self.runs})
         method, adversary, seed = ({item: i for i, item in enumerate(axis)} for axis in axes)
         places = [(method[r.method], adversary[r.adversary], seed[r.seed]) for r in self.runs]

@@ -1,4 +1,4 @@
-"""The report's numbers at full precision, for analyses of one's own."""
+"""The tables behind the report's CSV files, which hold its numbers at full precision."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -23,7 +23,9 @@ def results(runs: Sequence[Run]) -> pd.DataFrame:
         for run in runs
     ]
     settings = pd.DataFrame([run.settings for run in runs], dtype=object)
-    varied = [k for k in settings if k[:4] != "run." and settings[k].nunique(dropna=False) > 1]
+    varied = [
+        k for k in settings if not k.startswith("run.") and settings[k].nunique(dropna=False) > 1
+    ]
     spelt = settings[varied].map(lambda v: list(v) if isinstance(v, tuple) else v)
     last = pd.DataFrame({"error": run.error, "folder": run.folder} for run in runs)
     scores = pd.DataFrame([dict(_scores(run)) for run in runs])
@@ -31,6 +33,7 @@ def results(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def worst_cases(studies: Sequence[Study]) -> pd.DataFrame:
+    """A row for each method in each suite, with the mean and deviation of its worst case."""
     rows = []
     for study, suite in with_suites(studies):
         found = {name: suite.summary(measure) for name, measure in _measures(study).items()}
@@ -46,24 +49,20 @@ def worst_cases(studies: Sequence[Study]) -> pd.DataFrame:
 
 
 def differences(studies: Sequence[Study]) -> pd.DataFrame:
+    """A row for each method in each suite, with its paired differences from the baseline."""
     rows = []
     for study, suite in with_suites(s for s in studies if not s.is_scored_apart):
         partners = suite.partners(study.baseline)
         found = {name: suite.differences(m, partners) for name, m in _measures(study).items()}
         margins = {name: spread.margin for name, spread in found.items()}
         for index, partner in enumerate(partners):
-            if index != partner and (seeds := found["accuracy"].seeds[index]):
-                names = {
-                    "method": str(suite.methods[index]),
-                    "baseline": str(suite.methods[partner]),
-                }
-                row = _place(study, suite) | names | {"seeds": seeds}
-                for name, spread in found.items():
-                    row |= {
-                        f"{name}_mean": spread.mean[index],
-                        f"{name}_margin": margins[name][index],
-                    }
-                rows.append(row)
+            if index == partner or not (seeds := found["accuracy"].seeds[index]):
+                continue
+            row = _place(study, suite) | {"method": str(suite.methods[index])}
+            row |= {"baseline": str(suite.methods[partner]), "seeds": seeds}
+            for name, spread in found.items():
+                row |= {f"{name}_mean": spread.mean[index], f"{name}_margin": margins[name][index]}
+            rows.append(row)
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=_DIFFERENCES)
 
 
@@ -105,5 +104,6 @@ def _scores(run: Run) -> Iterator[tuple[str, Any]]:
                     yield from _limits(f"{section}.{gap}", limits)
             elif not isinstance(value, dict | list):
                 yield f"{section}.{key}", value
-    for key in ("kept", "corrupted", "flagged") if run.result else ():
-        yield f"sources.{key}", "; ".join(map(str, run.get(f"sources.{key}") or ()))
+    if run.result:
+        for key in ("kept", "corrupted", "flagged"):
+            yield f"sources.{key}", "; ".join(map(str, run.get(f"sources.{key}") or ()))

@@ -1,4 +1,4 @@
-"""Tables and figures as Markdown and LaTeX, in which users' text stays text."""
+"""Writes tables and figures as Markdown and LaTeX, with all text from users' files escaped."""
 
 import re
 from collections.abc import Sequence
@@ -53,7 +53,8 @@ def latex_figure(figure: Block, is_wide: bool) -> str:
 def _part(rows: Sequence[Sequence[str]], start: int) -> list[Sequence[str]]:
     """A page of rows, which repeats the heading under which it begins."""
     heading = [row for row in rows[: start + 1] if len(row) == 1][-1:]
-    return heading * (len(rows[start]) > 1) + list(rows[start : start + _MOST_ROWS])
+    page = list(rows[start : start + _MOST_ROWS])
+    return page if len(page[0]) == 1 else heading + page
 
 
 def _float(kind: str, is_wide: bool, body: Sequence[str]) -> str:
@@ -83,7 +84,8 @@ def _tabular(table: Table, rows: Sequence[Sequence[str]]) -> list[str]:
     lines += [_row(table.header), r"\midrule"]
     for number, row in enumerate(rows):
         if len(row) == 1:
-            lines += [r"\addlinespace"] * (number > 0)
+            if number > 0:
+                lines.append(r"\addlinespace")
             lines.append(rf"\multicolumn{{{columns}}}{{l}}{{\itshape {_latex(row[0])}}} \\")
         else:
             lines.append(_row(row))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairlab.report.runs import Run
+from fairlab.report.wording import listing
 
 
 @dataclass(frozen=True)
@@ -14,16 +15,27 @@ class Measure:
     key: str  # in result.json
     name: str  # as it stands inside a sentence
     sign: int  # 1 where more is better, and -1 where less is
-    complement: bool = False  # 100 minus the stored figure
-    one_bit: bool | None = None  # for leakage, which kind of representation it is about
+    complement: bool = False  # whether it is 100 minus the stored figure
+    one_bit: bool | None = None  # for a leakage, whether it is that of a single bit; else None
 
     @property
     def title(self) -> str:
         return self.name[0].upper() + self.name[1:]
 
+    @property
+    def is_leakage(self) -> bool:
+        return self.one_bit is not None
+
+    @property
+    def field(self) -> str:
+        """The key without its section, such as "dp_gap"."""
+        return self.key.partition(".")[2]
+
     def of(self, run: Run) -> float:
+        """The run's figure in percent, or NaN if it has none of this kind."""
         value = run.get(self.key)
-        if value is None or self.one_bit not in (None, run.get("leakage.width") == 1):
+        is_other_kind = self.is_leakage and self.one_bit != (run.get("leakage.width") == 1)
+        if value is None or is_other_kind:
             return np.nan
         return 100 - 100 * value if self.complement else 100 * value
 
@@ -52,6 +64,7 @@ def fairness(constraint: str) -> Measure:
 
 
 def measured(measures: Iterable[Measure], runs: Sequence[Run]) -> list[Measure]:
+    """The measures for which some run has a figure."""
     return [m for m in measures if any(not np.isnan(m.of(run)) for run in runs)]
 
 
@@ -59,7 +72,7 @@ def define(measures: Iterable[Measure], runs: Sequence[Run]) -> str:
     """A sentence for each measure that needs one."""
     done = [run for run in runs if run.result]
     sentences = (
-        _define_gap(measure, done) if measure.one_bit is None else _define_leakage(measure, done)
+        _define_leakage(measure, done) if measure.is_leakage else _define_gap(measure, done)
         for measure in measured(measures, done)
         if measure != ACCURACY
     )
@@ -67,12 +80,8 @@ def define(measures: Iterable[Measure], runs: Sequence[Run]) -> str:
 
 
 def chance(runs: Iterable[Run]) -> list[float]:
+    """The distinct levels of chance of the runs' probes, in percent and from the lowest."""
     return sorted({100 * level for run in runs if (level := run.get("leakage.chance"))})
-
-
-def listing(items: Iterable[object], last: str = "and") -> str:
-    *most, final = map(str, items)
-    return f"{', '.join(most)} {last} {final}" if most else final
 
 
 def _define_gap(measure: Measure, runs: Sequence[Run]) -> str:
@@ -89,7 +98,7 @@ def _define_gap(measure: Measure, runs: Sequence[Run]) -> str:
 
 def _define_leakage(measure: Measure, runs: Sequence[Run]) -> str:
     probed = [run for run in runs if not np.isnan(measure.of(run))]
-    families = defaultdict(dict)  # type: ignore[var-annotated]
+    families: dict[int, dict[str, None]] = defaultdict(dict)  # by width, as ordered sets
     for run in probed:
         families[run.get("leakage.width")][run.method.family] = None
     if measure.one_bit:

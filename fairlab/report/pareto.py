@@ -9,7 +9,7 @@ from fairlab.report.runs import Run
 
 
 def on_front(accuracy: np.ndarray, leakage: np.ndarray) -> np.ndarray:
-    """(runs,) True where no other run is as good in both respects and better in one."""
+    """A mask of the runs for which no other run is as good in both respects and better in one."""
     gain, saving = accuracy - accuracy[:, None], leakage[:, None] - leakage
     return ~((gain >= 0) & (saving >= 0) & ((gain > 0) | (saving > 0))).any(axis=1)
 

@@ -11,16 +11,16 @@ from typing import Any
 
 from fairlab.errors import InputError, suggest
 from fairlab.report import paths
-from fairlab.report.labels import PAPER_ADVERSARIES, Label, label
+from fairlab.report.naming import PAPER_ADVERSARIES, Label, label
 from fairlab.store.cells import RESULT, Cell
 from fairlab.store.settings import flatten, method_name
 
-_STUDY = (
+_STUDY = (  # the settings that begin like these belong to the study
     *("dataset.", "split.", "sources.count", "sources.corrupted", "run.protocol", "protocol."),
     "fairness.constraint",
 )
-_NAMES = {"run.strategy", "run.adversary", "run.dataset"}
-_WITHOUT_SAY = (
+_NAMES = {"run.strategy", "run.adversary", "run.dataset"}  # these begin the labels
+_WITHOUT_SAY = (  # the settings that begin like these don't change a result
     *("logger.", "objective", "callbacks.model_checkpoint.", "resume", "save_features"),
     *("cuda_graphs", "trainer.enable_", "trainer.log_", "trainer.profiler"),
 )
@@ -62,7 +62,10 @@ class Run:
 
 
 def read_runs(cells: Sequence[Cell], root: Path) -> list[Run]:
-    """Sorted by their labels. Of runs with the same settings, all but the newest are "repeated"."""
+    """The cells as runs, sorted by their labels.
+
+    Of several runs with the same settings, all but the newest get the status "repeated".
+    """
     cells = sorted(cells, key=lambda c: (c.folder / RESULT).stat().st_mtime if c.result else 0)
     choices = [cell.settings["run"] for cell in cells]
     settings = _plain_settings(cells)
@@ -102,7 +105,7 @@ def renamed(runs: Sequence[Run], names: Mapping[str, str]) -> list[Run]:
 
 
 def _plain_settings(cells: Sequence[Cell]) -> list[dict[str, Any]]:
-    """Flat and hashable, with the same spelling in every version, and with no absolute path."""
+    """Each cell's settings: flat, hashable, spelt alike in every version, and with no full path."""
     flat = [flatten(cell.settings) for cell in cells]
     values = (v if isinstance(v, list) else [v] for settings in flat for v in settings.values())
     texts = {item for items in values for item in items if isinstance(item, str)}
@@ -112,16 +115,14 @@ def _plain_settings(cells: Sequence[Cell]) -> list[dict[str, Any]]:
     def plain(value: Any) -> Any:
         if isinstance(value, list):
             return tuple(map(plain, value))
-        return (
-            paths.without_folders(str(value))
-            if isinstance(value, dict)
-            else spelling.get(value, value)
-        )
+        if isinstance(value, dict):
+            return paths.without_folders(str(value))
+        return spelling.get(value, value)
 
-    return [{k: plain(v) for k, v in own.items() if _tells(k, v, own)} for own in flat]
+    return [{k: plain(v) for k, v in own.items() if _has_a_say(k, v, own)} for own in flat]
 
 
-def _tells(key: str, value: Any, settings: Mapping[str, Any]) -> bool:
+def _has_a_say(key: str, value: Any, settings: Mapping[str, Any]) -> bool:
     """Whether a setting can make its run unlike another."""
     if value is None or key.startswith(_WITHOUT_SAY):
         return False
@@ -134,7 +135,7 @@ def _tells(key: str, value: Any, settings: Mapping[str, Any]) -> bool:
 
 def _divide(settings: dict[str, Any], origin: dict[str, str]) -> tuple[dict, dict, dict]:
     """The settings of the study, the method and the adversary."""
-    if "learner.constraint" in settings:  # it decides, should it differ
+    if "learner.constraint" in settings:  # where the two differ, the learner's was in effect
         settings["fairness.constraint"] = settings["learner.constraint"]
     study, method, adversary = dict(origin), {}, {}
     for key, value in settings.items():

@@ -4,38 +4,35 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from fairlab.report import findings, kept_sources, pareto, tables
+from fairlab.report import kept_sources, pareto, sentences, tables
 from fairlab.report.blocks import Block, Drawing, Section
 from fairlab.report.captions import about_figure, condition
 from fairlab.report.comparisons import Suite
-from fairlab.report.figures import scores, sources, trade_offs, training
+from fairlab.report.figures import fates, scores, trade_offs, training
 from fairlab.report.figures.look import Palette
-from fairlab.report.labels import short
-from fairlab.report.measures import Measure, define, listing, measured
+from fairlab.report.measures import define, measured
+from fairlab.report.naming import short
 from fairlab.report.runs import Run
-from fairlab.report.studies import (
-    Series,
-    Study,
-    across_attacks,
-    across_settings,
-    across_studies,
-    grouped,
-    under,
-    with_suites,
-)
+from fairlab.report.series import Series, across_attacks, across_settings, across_studies
+from fairlab.report.studies import Study, grouped, with_suites
+from fairlab.report.wording import listing, under
 
 _MOST_METHODS = 8  # in one figure, beyond which each learner gets its own
 _MOST_PANELS = 12
 
 
 def arrange(studies: Sequence[Study], budget: float | None) -> list[Section]:
+    """A section for each study, after one for each family of studies that makes a curve.
+
+    `budget` is the most leakage that a chosen run may have.
+    """
     palette = Palette.of(run.method for study in studies for run in study.runs)
     sections, single = [], []
     for family, own in grouped(studies, lambda study: study.label.family).items():
         if curves := across_studies(own):
-            said = [sentence for series in curves for sentence in findings.trends(series)]
+            said = [sentence for series in curves for sentence in sentences.trends(series)]
             blocks = [block for series in curves for block in _curve(series, palette)]
-            sections.append(Section(family, said, findings.notices(own), blocks=blocks))
+            sections.append(Section(family, said, sentences.notices(own), blocks=blocks))
         else:
             single += [study for study in own if study.done]
         sections += [_study(study, palette, budget, is_detail=bool(curves)) for study in own]
@@ -62,7 +59,7 @@ def choice(study: Study, budget: float) -> str | None:
 def _overview(studies: Sequence[Study], palette: Palette) -> Iterator[Block]:
     """Studies with the same criterion and adversaries, side by side."""
     pairs = with_suites(studies)
-    for alike in grouped(pairs, lambda p: (p[0].measures[1], *p[1].adversaries)).values():
+    for alike in grouped(pairs, lambda p: (p[0].gap, *p[1].adversaries)).values():
         if len(alike) < 2:
             continue
         own, suites = zip(*alike, strict=True)
@@ -76,31 +73,32 @@ def _overview(studies: Sequence[Study], palette: Palette) -> Iterator[Block]:
 
 def _study(study: Study, palette: Palette, budget: float | None, *, is_detail: bool) -> Section:
     attacks = across_attacks(study)
-    said = [sentence for series in attacks for sentence in findings.trends(series)]
+    said = [sentence for series in attacks for sentence in sentences.trends(series)]
     blocks = [block for series in attacks for block in _curve(series, palette)]
-    for suite in study.suites if study.done else ():
+    for suite in study.suites if study.done else []:
         if not study.has_trade_off or len({method.family for method in suite.methods}) > 1:
-            said += findings.winner(study, suite)
+            said += sentences.winner(study, suite)
         for series in across_settings(study, suite):
-            said += findings.trends(series)
+            said += sentences.trends(series)
         blocks += _comparison(study, suite, palette)
     blocks += _leakage(study, palette, budget)
     blocks += _selection(study)
     blocks += _training(study, palette)
     if budget is not None and (chosen := choice(study, budget)):
         said.insert(0, f"{study.label}: {chosen}")
-    notices = [] if is_detail else findings.notices([study])
+    notices = [] if is_detail else sentences.notices([study])
     about = _about(str(study.label), blocks)
-    return Section(str(study.label), said, notices, findings.remarks(study.done), about, is_detail)
+    return Section(str(study.label), said, notices, sentences.remarks(study.done), about, is_detail)
 
 
 def _comparison(study: Study, suite: Suite, palette: Palette) -> Iterator[Block]:
+    """The figure that compares a suite's methods best, and then its tables."""
     measures = measured(study.measures, suite.runs)
     if not measures:
         return
-    leakages = [measure for measure in measures if measure.one_bit is not None]
+    has_leakage = any(measure.is_leakage for measure in measures)
     is_attacked = len(suite.adversaries) > 1
-    if len(measures) > 1 and (study.has_trade_off or (leakages and not is_attacked)):
+    if len(measures) > 1 and (study.has_trade_off or (has_leakage and not is_attacked)):
         yield _trade_off([("", suite, m) for m in measures[1:]], palette)
     elif is_attacked:
         for learner, part in _by_learner(suite).items():
@@ -134,12 +132,13 @@ def _trade_off(panels: Sequence[trade_offs.Panel], palette: Palette, across: int
         f"Markers grow with {short(key)}: {listing(f'{value:g}' for _, value in values)}."
         for key, values in grouped(swept, lambda axis: axis[0]).items()
     ]
-    points = any(not method.axes for suite in suites for method in suite.methods)
-    spread = listing(["bands"] * bool(swept) + ["bars"] * points)
+    marks = ["bands"] if swept else []
+    if any(not method.axes for suite in suites for method in suite.methods):
+        marks.append("bars")
     return Drawing(
         name="trade-off",
         title=f"Accuracy against {listing(m.name for m in against)}{condition(suites[0])}",
-        note=" ".join([*growth, about_figure(against, suites, spread)]),
+        note=" ".join([*growth, about_figure(against, suites, listing(marks))]),
         draw=partial(trade_offs.trade_offs, panels, palette, across),
     )
 
@@ -164,26 +163,22 @@ def _along(series: Series, palette: Palette) -> Drawing:
 
 
 def _leakage(study: Study, palette: Palette, budget: float | None) -> Iterator[Block]:
-    """A table for each adversary, and the front for the first, which is no attack if that ran."""
+    """A table for each adversary. A budget adds the front, with no attack if that was run."""
     probed = _probed(study)
     yield from map(tables.leakage, probed)
     if probed and budget is not None:
-        kinds: list[Measure] = measured(study.measures[2:], probed[0].runs)
+        suite = probed[0]
+        kinds, chosen = measured(study.leakages, suite.runs), pareto.best_within(suite.runs, budget)
         yield Drawing(
             name="front",
-            title=f"Accuracy against leakage for each run{condition(probed[0])}",
-            note=f"Another run beats each pale one on both axes. {define(kinds, probed[0].runs)}",
-            draw=partial(
-                trade_offs.front,
-                probed[0],
-                kinds,
-                pareto.best_within(probed[0].runs, budget),
-                palette,
-            ),
+            title=f"Accuracy against leakage for each run{condition(suite)}",
+            note=f"Another run beats each pale one on both axes. {define(kinds, suite.runs)}",
+            draw=partial(trade_offs.front, suite, kinds, chosen, palette),
         )
 
 
 def _selection(study: Study) -> Iterator[Block]:
+    """Which sources the defenses kept."""
     if runs := kept_sources.filtered(study.done):
         suite = Suite("", runs)
         yield from tables.selection(suite, kept_sources.shares(runs))
@@ -193,35 +188,36 @@ def _selection(study: Study) -> Iterator[Block]:
             name="sources",
             title="Sources kept, run by run",
             note="Each adversary's band has one row for each seed.",
-            draw=partial(sources.kept_sources, suite),
+            draw=partial(fates.by_run, suite),
         )
 
 
 def _training(study: Study, palette: Palette) -> Iterator[Block]:
-    """Under the first adversary, and for the middle value of a swept setting."""
-    for suite in _by_adversary(study.done)[:1]:
-        families = grouped(suite.methods, lambda method: method.family).values()
-        shown = [members[len(members) // 2] for members in families][:_MOST_METHODS]
-        is_one_of_many = any(run.adversary not in suite.adversaries for run in study.done)
-        aside = f" {suite.title}." * (is_one_of_many and not condition(suite))
-        for step, runs in grouped(
-            (r for r in suite.runs if r.method in shown), training.clock
-        ).items():
-            if step:
-                rows = "validation" if runs[0].result.get("validation") else "test"
-                early = ", before any erasure or rule for the gap" * (step == "epoch")
-                yield Drawing(
-                    name=f"training-by-{step}",
-                    title=f"Training{condition(suite)}",
-                    note=f"Means and ranges over seeds on the {rows} rows{early}.{aside}",
-                    draw=partial(training.curves, runs, palette),
-                )
+    """The training curves under the first adversary, at the middle value of a swept setting."""
+    if not study.done:
+        return
+    suite, *others = _by_adversary(study.done)
+    families = grouped(suite.methods, lambda method: method.family).values()
+    shown = [members[len(members) // 2] for members in families][:_MOST_METHODS]
+    aside = f" {suite.title}." if others and not condition(suite) else ""
+    by_clock = grouped((run for run in suite.runs if run.method in shown), training.clock)
+    for step, runs in by_clock.items():
+        if step:
+            rows = "validation" if runs[0].result.get("validation") else "test"
+            early = ", before any erasure or rule for the gap" if step == "epoch" else ""
+            yield Drawing(
+                name=f"training-by-{step}",
+                title=f"Training{condition(suite)}",
+                note=f"Means and ranges over seeds on the {rows} rows{early}.{aside}",
+                draw=partial(training.curves, runs, palette),
+            )
 
 
 def _probed(study: Study) -> list[Suite]:
+    """The runs of the methods whose leakage was measured, as a suite for each adversary."""
     probed = {run.method for run in study.done if run.get("leakage.worst") is not None}
     suites = _by_adversary([run for run in study.runs if run.method in probed])
-    return [suite for suite in suites if measured(study.measures[2:], suite.runs)]
+    return [suite for suite in suites if measured(study.leakages, suite.runs)]
 
 
 def _by_adversary(runs: Sequence[Run]) -> list[Suite]:
@@ -230,6 +226,7 @@ def _by_adversary(runs: Sequence[Run]) -> list[Suite]:
 
 
 def _by_learner(suite: Suite) -> dict[str, Suite]:
+    """Cut a suite with too many methods for one figure. Learners with one method share a part."""
     if len(suite.methods) <= _MOST_METHODS:
         return {"": suite}
     parts = grouped(suite.runs, lambda run: run.choices["learner"])
@@ -240,4 +237,5 @@ def _by_learner(suite: Suite) -> dict[str, Suite]:
 
 
 def _about(subject: str, blocks: Iterable[Block]) -> list[Block]:
+    """Give the blocks a subject, unless they have one."""
     return [replace(block, subject=block.subject or subject) for block in blocks]

@@ -10,7 +10,7 @@ import matplotlib
 from fairlab.errors import InputError
 from fairlab.output.pages import write_page
 from fairlab.output.spreadsheets import write_csv
-from fairlab.report import csv_files, findings, markup
+from fairlab.report import csv_files, markup, sentences
 from fairlab.report.blocks import Block, Bold, Drawing, Section, Table, slug
 from fairlab.report.figures.look import COLUMN, STYLE
 from fairlab.report.runs import Run, read_runs, renamed
@@ -48,10 +48,11 @@ def write_report(
     studies = find_studies(runs, baseline and names.get(baseline, baseline))
     sections = _with_file_names(arrange(studies, leakage_budget))
     drawings = _by_importance(sections)
+    drawn = drawings if all_figures else drawings[:MOST_FIGURES]
     problems = _problems(cells, runs, root)
+    finished, undrawn = len(cells) - len(problems), len(drawings) - len(drawn)
 
     with Receipt(out, "report").replacing() as draft:
-        drawn = drawings if all_figures else drawings[:MOST_FIGURES]
         pictures = {drawing.name: _save(drawing, draft / "figures", pdf) for drawing in drawn}
         _write_sources(draft, [block for section in sections for block in section.blocks], pictures)
         write_csv(draft / "results.csv", csv_files.results(runs))
@@ -61,28 +62,23 @@ def write_report(
             draft / "report.html",
             "report.html",
             title=f"Report on {root.resolve().name}",
-            scope=findings.scope(studies) if studies else "",
+            scope=sentences.scope(studies) if studies else "",
             opening=_opening(sections),
             lead=drawings[0] if drawings else None,
-            finished=len(cells) - len(problems),
+            finished=finished,
             problems=problems,
             sections=sections,
             pictures=pictures,
-            undrawn=len(drawings) - len(drawn),
+            undrawn=undrawn,
             is_bold=lambda text: isinstance(text, Bold),
         )
     lines = []
     if leakage_budget is not None:
         lines = [f"{s.label}: {text}" for s in studies if (text := choice(s, leakage_budget))]
         lines = lines or ["No run here measured leakage, so the budget selects nothing."]
-    if len(drawn) < len(drawings):
-        lines.append(
-            f"fairlab.report --all-figures draws {len(drawings) - len(drawn)} more figures."
-        )
-    return [
-        *lines,
-        f"Report on {len(cells) - len(problems)} of {len(cells)} cells: {out}/report.html",
-    ]
+    if undrawn:
+        lines.append(f"fairlab.report --all-figures draws {undrawn} more figures.")
+    return [*lines, f"Report on {finished} of {len(cells)} cells: {out}/report.html"]
 
 
 def _with_file_names(sections: Sequence[Section]) -> list[Section]:
@@ -93,7 +89,8 @@ def _with_file_names(sections: Sequence[Section]) -> list[Section]:
         stem = name = f"{slug(block.subject)}-{slug(block.name)}".strip("-")
         number = 1
         while (type(block), name) in taken:
-            name = f"{stem}-{(number := number + 1)}"
+            number += 1
+            name = f"{stem}-{number}"
         taken.add((type(block), name))
         return replace(block, name=name)
 
@@ -117,6 +114,7 @@ def _opening(sections: Sequence[Section]) -> list[str]:
 
 
 def _problems(cells: Sequence[Cell], runs: Sequence[Run], root: Path) -> list[dict[str, str]]:
+    """The cells that have no result to show, each with its status, its error and its folder."""
     unread = (cell for cell in cells if "run" not in cell.settings)
     found = [(run.status, run.error, run.folder) for run in runs if run.status != "ok"]
     found += [(c.status, c.error, c.folder.relative_to(root).as_posix()) for c in unread]
@@ -124,6 +122,7 @@ def _problems(cells: Sequence[Cell], runs: Sequence[Run], root: Path) -> list[di
 
 
 def _save(drawing: Drawing, folder: Path, pdf: bool) -> Picture:
+    """Draw a figure and save it. The PNG that it returns is for the page."""
     folder.mkdir(exist_ok=True)
     png = io.BytesIO()
     with matplotlib.rc_context(STYLE):

@@ -1,5 +1,6 @@
 """The cells and columns that the tables share."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from fairlab.report.blocks import INCOMPLETE, Bold, Table
 from fairlab.report.captions import NO_SCORE
 from fairlab.report.comparisons import Spread, Suite, over_seeds
-from fairlab.report.labels import Label, short
 from fairlab.report.measures import Measure
+from fairlab.report.naming import Label, short
 
 _PAGE = 104  # characters of numbers and their headings that a page's width holds
 
@@ -36,6 +37,7 @@ def matrix(
 
 
 def cell(centre: float, width: float = np.nan, sign: str = "") -> str:
+    """A number, with "±" and its `width` if that is known. `sign="+"` shows a plus sign."""
     if np.isnan(centre):
         return NO_SCORE
     text = f"{centre:{sign}z.1f}".replace("-", "\u2212")
@@ -54,28 +56,32 @@ def intervals(suite: Suite, limits: Sequence[Sequence[float] | None]) -> list[st
 def marked_rows(
     spread: Spread, measure: Measure, competes: np.ndarray, lacking: np.ndarray
 ) -> list[list[str]]:
-    """(methods, rows) of each, as a row of cells for each."""
+    """`marked` for each row of a table, given arrays (methods, rows)."""
     competes = np.broadcast_to(competes, lacking.shape)
-    return [
-        marked(
-            Spread(*(part[:, row] for part in spread)), measure, competes[:, row], lacking[:, row]
-        )
-        for row in range(lacking.shape[1])
-    ]
+    rows = []
+    for row in range(lacking.shape[1]):
+        own = Spread(*(part[:, row] for part in spread))
+        rows.append(marked(own, measure, competes[:, row], lacking[:, row]))
+    return rows
 
 
 def marked(
     spread: Spread, measure: Measure, competes: np.ndarray, lacking: np.ndarray
 ) -> list[str]:
-    """One cell for each method. Of two or more that compete, the best as printed are bold."""
+    """A cell for each method, with a dagger if it lacks runs.
+
+    Of two or more methods that compete, those with the best mean as it is printed are bold.
+    """
     printed = np.array([float(f"{mean:.1f}") for mean in spread.mean])
     merit = np.where(competes, measure.sign * printed, np.nan)
     is_best = (merit == np.fmax.reduce(merit)) & (np.isfinite(merit).sum() > 1)
-    cells = map(cell, spread.mean, spread.deviation)
-    return [
-        Bold(text) if best else text + INCOMPLETE * bool(lacks and text != NO_SCORE)
-        for text, best, lacks in zip(cells, is_best, lacking, strict=True)
-    ]
+    cells = list(map(cell, spread.mean, spread.deviation))
+    for index, text in enumerate(cells):
+        if is_best[index]:
+            cells[index] = Bold(text)
+        elif lacking[index] and text != NO_SCORE:
+            cells[index] = text + INCOMPLETE
+    return cells
 
 
 def method_columns(methods: Sequence[Label]) -> tuple[list[str], list[list[str]]]:
@@ -92,7 +98,8 @@ def axis_heading(axis: str) -> str:
 
 
 def even_parts(items: Sequence, most: int) -> list[Sequence]:
-    size = -(-len(items) // -(-len(items) // most))
+    """Cut the items into as few parts of at most `most` as possible, and of about equal size."""
+    size = math.ceil(len(items) / math.ceil(len(items) / most))
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from fairlab.report.blocks import Bold, Table
 from fairlab.report.captions import NO_SCORE, about_scores, condition, sources_note
 from fairlab.report.comparisons import Suite, over_seeds
-from fairlab.report.labels import short
-from fairlab.report.measures import BIT_LEAKAGE, LEAKAGE, Measure, define, measured
-from fairlab.report.studies import Series, Study, grouped, spoken
+from fairlab.report.measures import ACCURACY, BIT_LEAKAGE, LEAKAGE, Measure, define, measured
+from fairlab.report.naming import short
+from fairlab.report.series import Series
+from fairlab.report.studies import Study, grouped
 from fairlab.report.table_parts import (
     axis_heading,
     cell,
@@ -22,6 +23,7 @@ from fairlab.report.table_parts import (
     method_columns,
     padded,
 )
+from fairlab.report.wording import spoken
 
 _MOST_COLUMNS = 8  # of numbers, which is what a page's width holds
 _MAJORITY = "Majority baseline"
@@ -38,8 +40,8 @@ def scores(study: Study, suite: Suite) -> Table:
     header, names = method_columns(suite.methods)
     columns = [_column(study, suite, measure) for measure in study.measures]
     titles = [measure.title for measure in study.measures]
-    seeds = suite.summary(study.measures[0]).seeds
-    limits = _gap_intervals(study.measures[1], suite)
+    seeds = suite.summary(ACCURACY).seeds
+    limits = _gap_intervals(study.gap, suite)
     if limits:
         columns.insert(2, limits)
         titles.insert(2, "95% interval")
@@ -58,6 +60,7 @@ def scores(study: Study, suite: Suite) -> Table:
 
 
 def differences(study: Study, suite: Suite) -> Table | None:
+    """Each method's paired differences from the baseline, or None if none can be taken."""
     partners = suite.partners(study.baseline)
     found = [suite.differences(measure, partners) for measure in study.measures]
     shown = [i for i, partner in enumerate(partners) if i != partner and found[0].seeds[i]]
@@ -75,9 +78,8 @@ def differences(study: Study, suite: Suite) -> Table | None:
     for measure, spread in zip(study.measures, found, strict=True):
         if spread.seeds[shown].any():
             header.append(measure.title)
-            for row, mean, margin in zip(
-                rows, spread.mean[shown], spread.margin[shown], strict=True
-            ):
+            means, margins = spread.mean[shown], spread.margin[shown]
+            for row, mean, margin in zip(rows, means, margins, strict=True):
                 text = cell(mean, margin, sign="+")
                 row.append(Bold(text) if abs(mean) > margin else text)
     seeds = found[0].seeds[shown]
@@ -96,6 +98,7 @@ def differences(study: Study, suite: Suite) -> Table | None:
 
 
 def by_adversary(study: Study, suite: Suite) -> Iterator[Table]:
+    """A column for each method, and under each measure a row for each adversary."""
     competes = suite.competes[:, None] & (not study.is_scored_apart)
     cells = {
         measure.title: marked_rows(
@@ -111,6 +114,7 @@ def by_adversary(study: Study, suite: Suite) -> Iterator[Table]:
 
 
 def along(series: Series) -> Iterator[Table]:
+    """A column for each method, and under each measure a row for each value of the swept number."""
     suites, study = list(series.points.values()), series.study
     competes = (series.aligned(s.competes for s in suites) == 1) & (not study.is_scored_apart)
     lacking = series.aligned(suite.is_complete for suite in suites) == 0
@@ -187,7 +191,7 @@ def leakage(suite: Suite) -> Table:
 
 
 def selection(suite: Suite, shares: Mapping[str, Sequence[float]]) -> Iterator[Table]:
-    """`shares` has a percentage for each run, under each heading."""
+    """Which sources were kept. `shares` has a percentage for each run, under each heading."""
     rows = list(map(spoken, suite.adversaries))
     is_attack = np.array([adversary.name != "identity" for adversary in suite.adversaries])
     means = {heading: over_seeds(suite.cube(values)).mean for heading, values in shares.items()}
@@ -200,14 +204,13 @@ def selection(suite: Suite, shares: Mapping[str, Sequence[float]]) -> Iterator[T
 
 
 def _gap_intervals(gap: Measure, suite: Suite) -> list[str]:
-    """Empty for a worst case, whose interval is not known, and for results that have none."""
-    key = gap.key.removeprefix("test.")
-    limits = [(run.get("test.intervals") or {}).get(key) for run in suite.runs]
+    """The column of the gap's intervals. It is empty for a worst case, which has none."""
+    limits = [(run.get("test.intervals") or {}).get(gap.field) for run in suite.runs]
     if len(suite.adversaries) > 1 or not any(limits):
         return []
-    return intervals(
-        suite, [p and [1 - p[1], 1 - p[0]] for p in limits] if gap.complement else limits
-    )
+    if gap.complement:
+        limits = [pair and [1 - pair[1], 1 - pair[0]] for pair in limits]
+    return intervals(suite, limits)
 
 
 def _column(study: Study, suite: Suite, measure: Measure) -> list[str]:

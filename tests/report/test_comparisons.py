@@ -6,8 +6,8 @@ from scipy import stats
 from fairlab.errors import InputError
 from fairlab.report.comparisons import Suite
 from fairlab.report.csv_files import differences, worst_cases
-from fairlab.report.labels import PAPER_ADVERSARIES, Label
 from fairlab.report.measures import ACCURACY, fairness
+from fairlab.report.naming import PAPER_ADVERSARIES, Label
 from fairlab.report.runs import Run
 
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from fairlab.errors import InputError
-from fairlab.report.labels import label
+from fairlab.report.naming import label
 from fairlab.report.runs import renamed
 from fairlab.store.cells import read_cell
 

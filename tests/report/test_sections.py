@@ -7,7 +7,7 @@ from matplotlib.text import Text
 
 from fairlab.report.blocks import Bold, Drawing, Table
 from fairlab.report.figures.look import STYLE
-from fairlab.report.labels import PAPER_ADVERSARIES
+from fairlab.report.naming import PAPER_ADVERSARIES
 
 
 def drawn(drawing):

@@ -12,7 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from fairlab.report.labels import Label
+from fairlab.report.measures import chance
+from fairlab.report.naming import Label
+from fairlab.report.runs import Run
 
 Look = dict[str, Any]  # Matplotlib's keywords for a line
 
@@ -55,11 +57,12 @@ _COLOURS = (
 )
 _MARKERS = "sDo^vph<>X"
 _DASHES = ("-", "--", "-.", ":")
-# So that the figures of separate sweeps agree in one paper.
+# These methods always get the same slot, so that the figures of separate sweeps agree in a paper.
 _USUAL = {
     **{"pooled": 0, "flea": 1, "consensus": 2, "ensemble": 3, "konstantinov": 4, "dro": 5},
     **{"hterm": 6, "smile_only": 0, "pcgrad": 1, "erase": 2, "naive_adv": 3, "feature_pcgrad": 4},
 }
+_SPARE = (6, 3, 4, 5, 1, 2, 0)  # the order in which other methods take those slots, if they're free
 
 
 @dataclass(frozen=True)
@@ -77,11 +80,8 @@ class Palette:
                 slots[family] = _USUAL[name]
         oracle = next((family for family, name in names.items() if name == "oracle"), None)
         others = [family for family in names if family not in slots and family != oracle]
-        free = [
-            slot
-            for slot in (6, 3, 4, 5, 1, 2, 0, *range(7, len(names) + 10))
-            if slot not in slots.values()
-        ]
+        spare = (*_SPARE, *range(len(_SPARE), len(names) + 10))
+        free = [slot for slot in spare if slot not in slots.values()]
         slots |= dict(zip(others, free, strict=False))
         size = len(_COLOURS)
         looks = {
@@ -98,20 +98,19 @@ class Palette:
 
     def lines(self, methods: Sequence[Label]) -> list[Look]:
         """The look of a line for each method. Those of one family differ in their dashes."""
-        before = [
-            sum(m.family == method.family for m in methods[:i]) for i, method in enumerate(methods)
-        ]
-        return [
-            self[method] | {"linestyle": _DASHES[rank % len(_DASHES)], "label": str(method)}
-            for method, rank in zip(methods, before, strict=True)
-        ]
+        looks = []
+        for index, method in enumerate(methods):
+            relatives = sum(other.family == method.family for other in methods[:index])
+            dashes = _DASHES[relatives % len(_DASHES)]
+            looks.append(self[method] | {"linestyle": dashes, "label": str(method)})
+        return looks
 
 
 def canvas(
     panels: int, *, height: float = 2.1, across: int = 3, wide: bool = False
 ) -> tuple[Figure, list[Axes]]:
     """Panels of the given height. A single one takes one column of the page, unless `wide`."""
-    across = 2 if (panels, across) == (4, 3) else min(panels, across)
+    across = 2 if (panels, across) == (4, 3) else min(panels, across)  # two by two, not 3 and 1
     down = math.ceil(panels / across)
     figure = Figure(figsize=(PAGE if across > 1 or wide else COLUMN, down * height))
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(panels)]
@@ -135,7 +134,7 @@ def with_legend(figure: Figure, handles: Sequence[Artist]) -> Figure:
     return figure
 
 
-def key(**look: Any) -> Line2D:
+def legend_entry(**look: Any) -> Line2D:
     """An entry of a legend."""
     return Line2D([], [], **look)
 
@@ -148,6 +147,12 @@ def reference(axes: Axes, level: float, label: str, *, upright: bool = False) ->
         draw(level, label=label, gid="reference", color="#6b7480", lw=0.8, ls=_REFERENCES[label])
         axes.update_datalim([(level, level)], updatex=upright, updatey=not upright)
         axes.autoscale_view()
+
+
+def chance_line(axes: Axes, runs: Sequence[Run], *, upright: bool = False) -> None:
+    """The reference line for guessing the group by chance, if any of the runs was probed."""
+    if levels := chance(runs):
+        reference(axes, levels[0], "chance", upright=upright)
 
 
 def hollow(axes: Axes, x: np.ndarray, y: np.ndarray, look: Look) -> None:

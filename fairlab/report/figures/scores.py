@@ -12,14 +12,16 @@ from fairlab.report.figures.look import (
     Look,
     Palette,
     canvas,
+    chance_line,
     hollow,
-    key,
+    legend_entry,
     reference,
     with_legend,
     wrapped,
 )
-from fairlab.report.measures import ACCURACY, Measure, chance, measured
-from fairlab.report.studies import Series, spoken
+from fairlab.report.measures import ACCURACY, Measure, measured
+from fairlab.report.series import Series
+from fairlab.report.wording import spoken
 
 _MOST_TICKS = 8
 
@@ -54,7 +56,7 @@ def by_adversary(suite: Suite, measures: Sequence[Measure], palette: Palette) ->
         panels[-1].set_xticks(x, [wrapped(name, room) for name in names], fontsize=7)
     panels[-1].grid(False, axis="x")
     panels[-1].tick_params(axis="x", length=0)
-    return with_legend(figure, [key(**look) for look in looks])
+    return with_legend(figure, [legend_entry(**look) for look in looks])
 
 
 def by_method(suite: Suite, measures: Sequence[Measure], palette: Palette) -> Figure:
@@ -92,11 +94,11 @@ def along(series: Series, palette: Palette) -> Figure:
         name = series.axis_name.removeprefix("the ")
         axes.set_xlabel(name.capitalize())
         _describe(axes, measure, suites)
-    return with_legend(figure, [key(**look) for look in looks])
+    return with_legend(figure, [legend_entry(**look) for look in looks])
 
 
 def _scale(axes: Axes, x: np.ndarray) -> None:
-    """Logarithmic where that spaces the values more evenly, and ticked at those that fit."""
+    """Use a logarithmic x axis if that spaces the values more evenly, and tick those that fit."""
     positive = x[x > 0]
     if x.min() >= 0 and len(positive) > 1 and np.diff(x).min() < np.ptp(x) / 7:
         steps = np.diff(np.log(positive))
@@ -114,6 +116,5 @@ def _describe(axes: Axes, measure: Measure, suites: Sequence[Suite]) -> None:
     axes.set_ylabel(wrapped(f"{measure.title} (%)", 24))
     if measure == ACCURACY:
         reference(axes, float(over_seeds(np.array([s.majority for s in suites])).mean), "majority")
-    elif measure.one_bit is not None:
-        for level in chance(suites[0].runs)[:1]:
-            reference(axes, level, "chance")
+    elif measure.is_leakage:
+        chance_line(axes, suites[0].runs)

@@ -15,12 +15,13 @@ from fairlab.report.figures.look import (
     Look,
     Palette,
     canvas,
-    key,
+    chance_line,
+    legend_entry,
     reference,
     with_legend,
     wrapped,
 )
-from fairlab.report.measures import ACCURACY, Measure, chance
+from fairlab.report.measures import ACCURACY, Measure
 from fairlab.report.pareto import accuracy_limit, on_front
 from fairlab.report.runs import Run
 
@@ -31,7 +32,7 @@ def trade_offs(panels: Sequence[Panel], palette: Palette, across: int = 3) -> Fi
     """A curve for each family of methods with a swept setting, and a point for each other one."""
     families = {method.family: method for _, suite, _ in panels for method in suite.methods}
     handles = [
-        key(**palette[method], linestyle="-" if method.axes else "", label=family)
+        legend_entry(**palette[method], linestyle="-" if method.axes else "", label=family)
         for family, method in families.items()
     ]
     figure, places = canvas(len(panels), height=2.3, across=across)
@@ -57,9 +58,11 @@ def front(
     """A point for each run, pale where another is both more accurate and leaks less."""
     families = {method.family: method for method in suite.methods}
     ring: Look = {"marker": "o", "markersize": 10, "fillstyle": "none", "color": "black"}
-    limit: Look = {"color": "black", "linestyle": "-.", "linewidth": 0.8, "gid": "reference"}
-    handles = [key(**palette[m], linestyle="", label=family) for family, m in families.items()]
-    handles += [key(**ring, linestyle="", label="chosen on validation data")] * (chosen is not None)
+    handles = [
+        legend_entry(**palette[m], linestyle="", label=family) for family, m in families.items()
+    ]
+    if chosen:
+        handles.append(legend_entry(**ring, linestyle="", label="chosen on validation data"))
     figure, panels = canvas(len(measures), height=2.4)
     for axes, measure in zip(panels, measures, strict=True):
         runs = [run for run in suite.runs if np.isfinite(measure.of(run))]
@@ -73,15 +76,21 @@ def front(
         if chosen and np.isfinite(measure.of(chosen)):
             axes.plot(measure.of(chosen), ACCURACY.of(chosen), **ring)
         _describe(axes, suite, measure)
-        span = np.linspace(*axes.get_xlim(), 200).clip(min=50)
-        limits = [accuracy_limit(span / 100, run.get("test.groups")) for run in runs]
-        if known := [curve for curve in limits if curve is not None]:
-            highest = 100 * np.mean(known, axis=0)
-            if highest.min() < axes.get_ylim()[1]:
-                axes.plot(
-                    span, highest, scalex=False, scaley=False, label="base rates' limit", **limit
-                )
+        _draw_limit(axes, runs)
     return with_legend(figure, handles)
+
+
+def _draw_limit(axes: Axes, runs: Sequence[Run]) -> None:
+    """The highest accuracy that the groups' base rates allow at each leakage, if it is in view."""
+    leakage = np.linspace(*axes.get_xlim(), 200).clip(min=50)
+    limits = [accuracy_limit(leakage / 100, run.get("test.groups")) for run in runs]
+    if known := [curve for curve in limits if curve is not None]:
+        highest = 100 * np.mean(known, axis=0)
+        if highest.min() < axes.get_ylim()[1]:
+            look: Look = {"color": "black", "linestyle": "-.", "linewidth": 0.8, "gid": "reference"}
+            axes.plot(
+                leakage, highest, scalex=False, scaley=False, label="base rates' limit", **look
+            )
 
 
 def _family(
@@ -91,26 +100,17 @@ def _family(
     is_complete: np.ndarray,
     look: Look,
 ) -> None:
-    """(points, 2) means and standard deviations, in the order of the swept setting."""
-    colour = look["color"]
+    """Draw a family from its means and deviations (points, 2), in the swept setting's order."""
+    colour, (x, y) = look["color"], centres.T
     if len(centres) == 1:
-        axes.errorbar(*centres.T, *radii.T[::-1], color=colour, linewidth=0.8)
+        axes.errorbar(x, y, xerr=radii[:, 0], yerr=radii[:, 1], color=colour, linewidth=0.8)
     else:
-        axes.plot(*centres.T, color=colour)
+        axes.plot(x, y, color=colour)
         if radii.any():
             axes.add_patch(PathPatch(_band(centres, radii), color=colour, **BAND))
     sizes = np.linspace(2.5, 6, len(centres)) if len(centres) > 1 else np.array([5])
     fills = [colour if complete else "white" for complete in is_complete]
-    axes.scatter(
-        centres[:, 0],
-        centres[:, 1],
-        sizes**2,
-        fills,
-        marker=look["marker"],
-        edgecolors=colour,
-        lw=0.7,
-        zorder=3,
-    )
+    axes.scatter(x, y, sizes**2, fills, marker=look["marker"], edgecolors=colour, lw=0.7, zorder=3)
 
 
 def _band(centres: np.ndarray, radii: np.ndarray) -> Path:
@@ -132,5 +132,5 @@ def _describe(axes: Axes, suite: Suite, measure: Measure) -> None:
     axes.set(xlabel=f"{measure.title} (%)", ylabel="Accuracy (%)")
     axes.autoscale_view()
     reference(axes, suite.majority, "majority")
-    for level in chance(suite.runs)[:1] if measure.one_bit is not None else ():
-        reference(axes, level, "chance", upright=True)
+    if measure.is_leakage:
+        chance_line(axes, suite.runs, upright=True)

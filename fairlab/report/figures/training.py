@@ -6,8 +6,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from fairlab.report.figures.look import BAND, Look, Palette, canvas, key, reference, with_legend
-from fairlab.report.measures import GAPS, chance
+from fairlab.report.figures.look import (
+    BAND,
+    Look,
+    Palette,
+    canvas,
+    chance_line,
+    legend_entry,
+    with_legend,
+)
+from fairlab.report.measures import GAPS
 from fairlab.report.runs import Run
 from fairlab.report.studies import grouped
 
@@ -20,23 +28,24 @@ def clock(run: Run) -> str | None:
 
 
 def curves(runs: Sequence[Run], palette: Palette) -> Figure:
-    """The mean and range over seeds, of runs that share a clock. One that ends early stays put."""
+    """The mean and the range over seeds, of runs that share a clock.
+
+    A run that ends early counts with its last value from then on.
+    """
     step = str(clock(runs[0]))
-    gaps = {gap.key.removeprefix("test."): gap.title for gap in GAPS.values()}
-    gap = GAPS[runs[0].constraint].key.removeprefix("test.")
     logs = {
-        method: [
-            pd.DataFrame(run.result["curves"], dtype=float).groupby(step).last() for run in own
-        ]
+        method: [_log(run, step) for run in own]
         for method, own in grouped(runs, lambda run: run.method).items()
     }
     logged = {
         name for own in logs.values() for log in own for name in log.dropna(axis=1, how="all")
     }
-    gap = gap if gap in logged else "dp_gap"
+    gap = GAPS[runs[0].constraint]
+    if gap.field not in logged:
+        gap = GAPS["demographic_parity"]
     titles = {
         "accuracy": "Accuracy (%)",
-        gap: f"{gaps[gap]} (%)",
+        gap.field: f"{gap.title} (%)",
         "adversary": "Group head's balanced\naccuracy (%)",
         "cosine": "Cosine of the gradients",
     }
@@ -55,9 +64,14 @@ def curves(runs: Sequence[Run], palette: Palette) -> Figure:
         axes.set(xlabel=_CLOCKS[step], ylabel=titles[name])
         if step == "epoch":
             axes.locator_params("x", integer=True, min_n_ticks=1)
-        else:  # most happens in the first few
+        else:  # a solver gains most in its first few iterations
             axes.set_xscale("log", base=2)
             axes.xaxis.set_major_formatter("{x:g}")
-        for level in chance(runs)[:1] if name == "adversary" else ():
-            reference(axes, level, "chance")
-    return with_legend(figure, [key(**look) for look in looks])
+        if name == "adversary":
+            chance_line(axes, runs)
+    return with_legend(figure, [legend_entry(**look) for look in looks])
+
+
+def _log(run: Run, step: str) -> pd.DataFrame:
+    """A run's curves as columns, indexed by its clock."""
+    return pd.DataFrame(run.result["curves"], dtype=float).groupby(step).last()

@@ -1,4 +1,4 @@
-"""The fate of each source in each run."""
+"""Draws what became of each source in each run: kept or dropped, and rightly or wrongly."""
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -7,14 +7,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from fairlab.report.comparisons import Suite
-from fairlab.report.figures.look import Look, canvas, key, with_legend, wrapped
+from fairlab.report.figures.look import Look, canvas, legend_entry, with_legend, wrapped
 from fairlab.report.kept_sources import FATES, fates
-from fairlab.report.studies import grouped, spoken
+from fairlab.report.studies import grouped
+from fairlab.report.wording import spoken
 
 _COLOURS = ("#9ecae1", "#f2c14e", "#e3e7ec", "#b3261e")
 
 
-def kept_sources(suite: Suite) -> Figure:
+def by_run(suite: Suite) -> Figure:
     """A panel for each filter, with a column for each source and a thin row for each seed."""
     sources = list(dict.fromkeys(name for run in suite.runs for name in run.get("sources.names")))
     column = {name: place for place, name in enumerate(sources)}
@@ -24,7 +25,7 @@ def kept_sources(suite: Suite) -> Figure:
     seen = sorted({fate for run in suite.runs for fate in fates(run)})
     handles: list[Artist] = [Patch(color=_COLOURS[fate], label=FATES[fate]) for fate in seen]
     if any(run.get("sources.flagged") for run in suite.runs):
-        handles.append(key(**dot, label="flagged"))
+        handles.append(legend_entry(**dot, label="flagged"))
     across = min(len(suite.methods), 4 if len(sources) <= 12 else 1)
     names = [str(name)[:16] for name in sources] if len(sources) <= 60 else []
     is_turned = len("  ".join(names)) > (85 if across > 1 or len(sources) > 12 else 30) // across

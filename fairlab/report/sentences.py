@@ -5,22 +5,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairlab.report.captions import SCORED_APART, condition, count
+from fairlab.report.captions import SCORED_APART, condition
 from fairlab.report.comparisons import Suite
-from fairlab.report.measures import ACCURACY, LEAKAGE, Measure, chance, listing, measured
+from fairlab.report.measures import ACCURACY, LEAKAGE, Measure, chance, measured
 from fairlab.report.paths import without_folders
 from fairlab.report.runs import Run
-from fairlab.report.studies import Series, Study, grouped
+from fairlab.report.series import Series
+from fairlab.report.studies import Study, grouped
+from fairlab.report.wording import count, listing
 
 _MOST_NAMED = 4
 
 
 def scope(studies: Sequence[Study]) -> str:
+    """The report's first sentence, which says what the sweep ran."""
     runs = [run for study in studies for run in study.runs]
     methods = _few([run.method.family for run in runs], "method")
     data = _few([run.study.family for run in runs], "dataset")
     attacks = {run.adversary.family for run in runs}
-    threat = f" under {count(len(attacks), 'adversary', 'adversaries')}" * (attacks != {"identity"})
+    threat = ""
+    if attacks != {"identity"}:
+        threat = f" under {count(len(attacks), 'adversary', 'adversaries')}"
     seeds = count(len({run.seed for run in runs}), "seed")
     return f"This sweep runs {methods} on {data}{threat}, with {seeds}."
 
@@ -28,22 +33,21 @@ def scope(studies: Sequence[Study]) -> str:
 def winner(study: Study, suite: Suite) -> list[str]:
     """The fairest method beside the baseline, and whether that is more than noise."""
     by_leakage = LEAKAGE in study.measures and np.count_nonzero(suite.summary(LEAKAGE).seeds) > 1
-    measure = LEAKAGE if by_leakage else study.measures[1]
+    measure = LEAKAGE if by_leakage else study.gap
     means = {m: suite.summary(m).mean for m in study.measures}
     merit = np.where(suite.competes, measure.sign * means[measure], np.nan)
-    ranked = [
-        int(index) for index in np.argsort(-merit, kind="stable") if np.isfinite(merit[index])
-    ]
+    ranked = [int(i) for i in np.argsort(-merit, kind="stable") if np.isfinite(merit[i])]
     where = f"On {study.label}{condition(suite)},"
     if len(ranked) < 2 or study.is_scored_apart:
         scored = np.flatnonzero(np.isfinite(means[ACCURACY]))[:2].tolist()
         said = [f"{suite.methods[i]} has {_levels(study, suite, i)}" for i in scored]
-        caveat = f" {SCORED_APART}" * study.is_scored_apart
+        caveat = f" {SCORED_APART}" if study.is_scored_apart else ""
         return [f"{where} {'; '.join(said)}.{caveat}"] if said else []
 
     best, partner = ranked[0], suite.methods[suite.partners(study.baseline)[ranked[0]]]
     rivals = [i for i in ranked if suite.methods[i].family != suite.methods[best].family]
-    # Against the baseline or else the runner-up, at the same swept value or else at its best.
+    # The winner is set against the baseline, or against the runner-up if it is the baseline itself.
+    # Of that family it takes the member with the same swept value, or else the best one.
     family = [i for i in rivals if suite.methods[i].family == partner.family] or rivals
     alike = [i for i in family if suite.methods[i].axes == suite.methods[best].axes]
     other = [*alike, *family, ranked[1]][0]
@@ -51,7 +55,7 @@ def winner(study: Study, suite: Suite) -> list[str]:
     verb = "shares" if merit[best] == merit[ranked[1]] else "has"
     extreme = f"{'highest' if measure.sign > 0 else 'lowest'} mean {measure.name}"
     sentences = [
-        f"{where} {suite.methods[best]} {verb} the {extreme}{_beside(measure, suite.runs)}: "
+        f"{where} {suite.methods[best]} {verb} the {extreme}{_context(measure, suite.runs)}: "
         f"{pair[measure]} for {suite.methods[other]}, "
         f"at an accuracy of {pair[ACCURACY]}.",
         _noise(suite, measure, best, other, rivals),
@@ -88,8 +92,8 @@ def trends(series: Series) -> list[str]:
         clauses.append(f"{series.methods[row]} {said}")
     span = f"as {series.axis_name} goes from {values[first]:g} to {values[last]:g}"
     where = f"On {series.subject}{condition(suites[0])}"
-    kinds = measured(series.study.measures[2:], series.runs)
-    beside = "".join(f" {m.title} is by fresh probes{_beside(m, series.runs)}." for m in kinds)
+    kinds = measured(series.study.leakages, series.runs)
+    beside = "".join(f" {m.title} is by fresh probes{_context(m, series.runs)}." for m in kinds)
     return [f"{where}, {span}, {'; '.join(clauses)}.{beside}"] if clauses else []
 
 
@@ -130,17 +134,18 @@ def remarks(runs: Sequence[Run]) -> list[str]:
 
 
 def _levels(study: Study, suite: Suite, index: int) -> str:
+    """A method's mean scores, as a list in words."""
     own = [run for run in suite.runs if run.method == suite.methods[index]]
     means = {measure: suite.summary(measure).mean[index] for measure in study.measures}
     text = listing(
-        f"{v:.1f}% {m.name}{_beside(m, own)}" for m, v in means.items() if np.isfinite(v)
+        f"{v:.1f}% {m.name}{_context(m, own)}" for m, v in means.items() if np.isfinite(v)
     )
     return text if suite.is_complete[index] else f"{text}, with some runs missing"
 
 
-def _beside(measure: Measure, runs: Sequence[Run]) -> str:
-    """Leakage means little without the representation's width, and the level of chance."""
-    if measure.one_bit is None:
+def _context(measure: Measure, runs: Sequence[Run]) -> str:
+    """For a leakage, the width and the level of chance, without which it means little."""
+    if not measure.is_leakage:
         return ""
     probed = [run for run in runs if np.isfinite(measure.of(run))]
     widths = listing(dict.fromkeys(run.get("leakage.width") for run in probed), "or")
@@ -148,6 +153,7 @@ def _beside(measure: Measure, runs: Sequence[Run]) -> str:
 
 
 def _noise(suite: Suite, measure: Measure, best: int, other: int, rivals: Sequence[int]) -> str:
+    """Whether `best` differs from `other`, and from its `rivals`, by more than the seeds do."""
     against = [best] * len(suite.methods)
     own, accuracy = (suite.differences(m, against) for m in (measure, ACCURACY))
     if own.seeds[other] < 2:
@@ -165,5 +171,6 @@ def _noise(suite: Suite, measure: Measure, best: int, other: int, rivals: Sequen
 
 
 def _few(names: Sequence[str], noun: str) -> str:
+    """The distinct names as a list, or their number if they are too many."""
     distinct = dict.fromkeys(names)
     return listing(distinct) if len(distinct) <= _MOST_NAMED else count(len(distinct), noun)

@@ -12,10 +12,10 @@ PAPER_ADVERSARIES = (
 )
 _FIRST = ("pooled", "smile_only", "plain", "naive_adv", "pcgrad", *PAPER_ADVERSARIES)
 _RANKS = {name: rank - len(_FIRST) for rank, name in enumerate(_FIRST)} | {"oracle": 1}
-_CHOICES = ("version", "run.")  # settings whose value says enough
-_FOLLOWERS = ("defense.", "learner.", "model.", "data")  # often follow from other settings
+_CHOICES = ("version", "run.")  # a label gives the value of these settings without their name
+_FOLLOWERS = ("defense.", "learner.", "model.", "data")  # these often follow from other settings
 
-Settings = Mapping[str, Hashable]
+FlatSettings = Mapping[str, Hashable]
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,16 @@ class Label:
 
     @property
     def place(self) -> str:
+        """Where it lies along its axes, such as "weight=0.5"."""
         return ", ".join(f"{short(key)}={value:.12g}" for key, value in self.axes)
 
     @property
     def order(self) -> tuple:
-        """No defense first and the oracle last, adversaries as in the FLEA paper, 5 before 10."""
+        """The key to sort by.
+
+        Methods without a defense come first and the oracle last, adversaries stand as in the FLEA
+        paper, and swept numbers rise.
+        """
         words = [(_RANKS.get(word, 0), word) for word in self.name.split()]
         return words, self.family, self.axes
 
@@ -46,16 +51,21 @@ class Label:
 
 
 def short(key: str) -> str:
+    """The word for a setting in a label."""
     return "sources" if key == "sources.count" else key.rpartition(".")[2]
 
 
 def label(
     names: Sequence[str],
-    settings: Sequence[Settings],
+    settings: Sequence[FlatSettings],
     within: Sequence[Label] | None = None,
     most_axes: int = 1,
 ) -> list[Label]:
-    """Each name with enough settings to tell it from the others of that name `within` a study."""
+    """A label for each of `names`, with enough of its `settings` to tell it from its namesakes.
+
+    Namesakes are those of the same name `within` the same study. Up to `most_axes` of the numbers
+    in which they differ become axes.
+    """
     places = list(zip(names, within or names, strict=True))
     variants = [tuple(own.items()) for own in settings]
     namesakes: dict[tuple, dict] = defaultdict(dict)
@@ -68,13 +78,14 @@ def label(
     return [labels[place][variant] for place, variant in zip(places, variants, strict=True)]
 
 
-def _tell_apart(name: str, variants: Sequence[Settings], most_axes: int) -> list[Label]:
+def _tell_apart(name: str, variants: Sequence[FlatSettings], most_axes: int) -> list[Label]:
+    """A label for each variant. If short ones would coincide, the settings are spelt in full."""
     keys = _telling_keys(variants)
     values = {key: {v[key] for v in variants if _is_number(v.get(key))} for key in keys}
     swept = [key for key in keys if len(values[key]) > 1]
     swept.sort(key=lambda key: (not key.startswith("fairness."), -len(values[key])))
 
-    def labelled(variant: Settings) -> Label:
+    def labelled(variant: FlatSettings) -> Label:
         along = [key for key in swept if _is_number(variant.get(key))][:most_axes]
         fixed = [_spelt(key, variant[key]) for key in keys if key in variant and key not in along]
         family = f"{name} ({', '.join(fixed)})" if fixed else name
@@ -91,33 +102,38 @@ def _one_kind_a_family(labels: list[Label]) -> list[Label]:
     """A sweep over one setting, a sweep over another, and a run with neither are three families."""
     kinds = [(one.family, " and ".join(short(key) for key, _ in one.axes)) for one in labels]
     curves = Counter(family for family, along in set(kinds) if along)
-    told = []
+    distinct = []
     for one, (family, along) in zip(labels, kinds, strict=True):
-        if curves[family] > bool(along):
-            one = replace(one, family=f"{family} by {along}" if along else f"{family} (default)")
-        told.append(one)
-    return told
+        if along and curves[family] > 1:
+            one = replace(one, family=f"{family} by {along}")
+        elif not along and curves[family]:
+            one = replace(one, family=f"{family} (default)")
+        distinct.append(one)
+    return distinct
 
 
-def _telling_keys(variants: Sequence[Settings]) -> list[str]:
+def _telling_keys(variants: Sequence[FlatSettings]) -> list[str]:
     """Keys that tell the variants apart, leaving out those that merely follow from earlier ones."""
 
     def precedence(key: str) -> tuple[bool, ...]:
         follows = key.startswith(_FOLLOWERS) and not key.startswith("dataset.")
         return not key.startswith(_CHOICES), follows, any(_is_number(v.get(key)) for v in variants)
 
+    if len(variants) == 1:
+        return []
     chosen: list[str] = []
-    told = 1
+    told_apart = 1  # how many kinds of variant the chosen keys tell apart
     keys = dict.fromkeys(key for variant in variants for key in variant)
-    for key in sorted(keys, key=precedence) if len(variants) > 1 else ():
+    for key in sorted(keys, key=precedence):
         count = len({tuple(map(variant.get, (*chosen, key))) for variant in variants})
-        if count > told:
+        if count > told_apart:
             chosen.append(key)
-            told = count
+            told_apart = count
     return chosen
 
 
 def _spelt(key: str, value: Any) -> str:
+    """A setting as a label shows it: by its value alone where that speaks for itself."""
     if key.endswith("_target_"):
         return str(value).rpartition(".")[2]
     words = value if isinstance(value, tuple) else (value,)
