@@ -11,6 +11,8 @@ from fairlab.errors import InputError, suggest
 
 
 class Verdict(Protocol):
+    """What an adversary needs of a defense's `Selection`, which it may not import."""
+
     @property
     def kept(self) -> Sequence[int]: ...
 
@@ -57,7 +59,7 @@ def adaptive(
         return Records.concatenate([bystanders, forged[np.isin(forged.source, hiding)]])
 
     sizes = np.bincount(records.source)
-    smuggled: dict[float, float] = {}
+    smuggled: dict[float, float] = {}  # the corrupted rows that got through, by strength
     low, high, strength = 0.0, 1.0, 1.0
     while len(smuggled) < queries and low < 1:
         passed = np.intersect1d(hiding, against(forge(strength)).kept)

@@ -1,5 +1,6 @@
 """The attacks of Iofinova, Konstantinov and Lampert (2022), each on one source."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -38,7 +39,7 @@ def overwrite_label(source: Records, pool: Records, rng: Generator) -> Records:
 
 
 def resample_protected(source: Records, pool: Records, rng: Generator) -> Records:
-    """Rows whose label differs from their group give way to pooled rows where the two agree."""
+    """Replace the rows whose label differs from their group by pooled rows where the two agree."""
     _require_two_groups(source, "resample_protected")
     parts = []
     for group in (0, 1):
@@ -64,7 +65,7 @@ def random_anchor(source: Records, pool: Records, rng: Generator, *, group: int)
         if not len(anchors) or not len(donors):
             parts.append(source[source.label == label])
         elif wanted > len(donors):
-            parts.append(pool[np.tile(donors, -(-wanted // len(donors)))])
+            parts.append(pool[np.tile(donors, math.ceil(wanted / len(donors)))])
         else:
             distances = _squared_distances(home.inputs[rng.choice(anchors)], pool, donors)
             parts.append(pool[donors[np.argsort(distances, kind="stable")[:wanted]]])
@@ -91,11 +92,15 @@ ATTACKS: dict[str, Attack] = {
 
 
 def _cell(records: Records, group: int, label: int) -> np.ndarray:
+    """The indices of the rows with this group and this label."""
     return np.flatnonzero((records.group == group) & (records.label == label))
 
 
 def _squared_distances(anchor: np.ndarray, pool: Records, rows: np.ndarray) -> np.ndarray:
-    """Euclidean, on pixels, or on unscaled numbers and one-hot categories less the first level."""
+    """The squared Euclidean distance from `anchor` to each of the pool's `rows`.
+
+    It is taken on pixels, or on unscaled numbers and one-hot categories without their first level.
+    """
     if pool.are_images:
         return np.array(
             [np.square(pool.inputs[row] - anchor.astype(np.float32)).sum() for row in rows]

@@ -34,7 +34,8 @@ def mixed(
     order, plans = rng.permutation(controlled), list(zip(attacks, strengths, strict=True))
     parts = [records[~np.isin(records.source, controlled)]]
     for plan in dict.fromkeys(plans):
+        name, share = plan
         sources = [source for turn, source in enumerate(order) if plans[turn % len(plans)] == plan]
-        attacked = attack_each(records, sources, rng, attack=ATTACKS[plan[0]], strength=plan[1])
+        attacked = attack_each(records, sources, rng, attack=ATTACKS[name], strength=share)
         parts.append(attacked[np.isin(attacked.source, sources)])
     return Records.concatenate(parts)

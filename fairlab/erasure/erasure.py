@@ -18,14 +18,18 @@ from fairlab.seeds import stream
 
 STRENGTH = 0.5
 
-# What the strengths 0, 0.5 and 1 discard. Those between are interpolated.
-FAINT = (0.0, 0.001, 0.1)  # the share of the variance that is dropped with the weakest directions
-SCARCE = (0.0, 0.025, 0.1)  # and at most, while a group has too few rows for the directions left
-ROUNDING = (0.0, 0.0, 0.55)  # the error that rounding adds, as a share of the features' spread
+# Each of these has a value for the strengths 0, 0.5 and 1, between which it is interpolated.
+# The weakest directions are dropped, up to this share of the variance.
+FAINT = (0.0, 0.001, 0.1)
+# More are dropped, up to this share, while a group has too few rows for the directions that remain.
+SCARCE = (0.0, 0.025, 0.1)
+# The result is rounded, which adds an error of this share of the features' spread.
+ROUNDING = (0.0, 0.0, 0.55)
 
-ROWS_PER_DIRECTION, SAFE_DIRECTIONS = 8, 64  # that many directions are never too many
-MAX_ROWS, MAX_CELLS = 100_000, 25_000_000  # more are sampled, but down to no fewer than MIN_ROWS
-MIN_ROWS = 20_000
+ROWS_PER_DIRECTION = 8  # a group with fewer rows for each direction has too few
+SAFE_DIRECTIONS = 64  # this many directions are never too many
+# The fit samples its rows to stay within the first two limits, but takes at least `MIN_ROWS`.
+MAX_ROWS, MAX_CELLS, MIN_ROWS = 100_000, 25_000_000, 20_000
 WILD = 10  # a row is left out of the fit at this many times the distance that 95% are within
 _BLOCK_CELLS = 2**21
 
@@ -85,7 +89,10 @@ class Erasure(Fitted):
     def fit(
         self, features: Tensor, group: np.ndarray, person: np.ndarray, *, strength: float, seed: int
     ) -> None:
-        """Learn from `features` (n, width), on their device. `group` (n,) has no unused number."""
+        """Learn from `features` (n, width), on their device.
+
+        `group` (n,) numbers the groups from 0 without a gap. `person` (n,) says whose row it is.
+        """
         check_strength(strength)
         faint, scarce, rounding = (
             float(np.interp(strength, (0, 0.5, 1), values)) for values in (FAINT, SCARCE, ROUNDING)
@@ -99,10 +106,11 @@ class Erasure(Fitted):
             )
             features, group, person = features[~is_wild], group[~is_wild], person[~is_wild]
         device, rng = features.device, stream(seed, "erasure")
-        _, person, photos = np.unique(person, return_inverse=True, return_counts=True)
-        weight = torch.tensor(photos[person] ** -0.25, dtype=torch.float32, device=device)
+        _, person, rows_a_person = np.unique(person, return_inverse=True, return_counts=True)
+        # A person with many rows counts for more than one with a single row, but not in full.
+        weight = torch.tensor(rows_a_person[person] ** -0.25, dtype=torch.float32, device=device)
         weight /= weight.sum()
-        fold = torch.as_tensor(rng.permutation(len(photos))[person] % FOLDS, device=device)
+        fold = torch.as_tensor(rng.permutation(len(rows_a_person))[person] % FOLDS, device=device)
 
         with (
             torch.autocast(device.type, enabled=False),
@@ -121,7 +129,7 @@ class Erasure(Fitted):
                 step.fit(z, rows)  # type: ignore[operator]
                 z = step(z, rows)
             spread = (weight @ z.square().sum(1) / len(self.centre)).sqrt()
-            self.grid = rounding * 12**0.5 * spread
+            self.grid = rounding * 12**0.5 * spread  # rounding errs by its step / sqrt(12)
 
     def _fit_scale(self, features: Tensor, weight: Tensor) -> Tensor:
         """Set the centre and the scale, and return the features standardised.
@@ -182,8 +190,8 @@ def _wild_rows(features: Tensor, group: np.ndarray) -> np.ndarray:
 def _kept_axes(z: Tensor, rows: Rows, faint: float, scarce: float) -> Tensor:
     """The principal axes (width, k) without the weakest, which whitening probes would magnify."""
     variance, axes = torch.linalg.eigh(covariance(z, rows.weight))
-    below = variance.cumsum(0) / variance.sum()
-    rank = torch.arange(len(variance), 0, -1, device=z.device)
+    below = variance.cumsum(0) / variance.sum()  # the share of an axis and of all weaker ones
+    rank = torch.arange(len(variance), 0, -1, device=z.device)  # 1 for the strongest
     smaller_groups = rows.sizes.sort().values[:-1].mean()
     enough = max(float(smaller_groups) / ROWS_PER_DIRECTION, SAFE_DIRECTIONS)
     affordable = (rank <= enough) | (below > scarce)

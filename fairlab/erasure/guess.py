@@ -111,6 +111,7 @@ def _train_hidden(
         logits = base[rows] + first(white[rows]).relu() @ last
         return cross_entropy(logits, group[rows], reduction="none")
 
+    # At most 12 stages of 40 batches. It stops once neither of the last two was the best.
     history: list[float] = []
     while len(history) < 12 and min(history[-2:], default=0) <= min(history, default=0):
         history.append(float(weight[held_out] @ losses(held_out)))

@@ -37,7 +37,7 @@ class MatchCovariances(Fitted):
     maps: Tensor  # (groups, k, k)
 
     def __init__(self, leading: int | None, trust: float) -> None:
-        """`trust` is the weight of a row's evidence, where a dimension's prior weighs 1."""
+        """With k coordinates, a group of k / `trust` rows is shrunk halfway."""
         super().__init__()
         self.leading, self.trust = leading, trust
 
@@ -61,7 +61,7 @@ class MatchCovariances(Fitted):
 
 
 def _power(matrix: Tensor, exponent: float) -> Tensor:
-    """Of a symmetric positive semi-definite matrix, on its range."""
+    """A power of a symmetric positive semi-definite matrix, which is 0 on its null space."""
     values, vectors = torch.linalg.eigh(matrix)
     real = values > 1e-15 * values[-1:]
     return (vectors[:, real] * values[real] ** exponent) @ vectors[:, real].T

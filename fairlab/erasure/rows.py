@@ -16,7 +16,7 @@ class Belief:
 
     @cached_property
     def basis(self) -> Tensor:
-        """(n, 2 groups): the memberships, and the doubt about them."""
+        """The memberships beside the doubt, by which the posterior differs: (n, 2 groups)."""
         return torch.cat([self.membership, self.posterior - self.membership], 1)
 
 
@@ -28,21 +28,21 @@ class Rows(Belief):
 
     @cached_property
     def shares(self) -> Tensor:
-        """(groups,)"""
+        """Each group's share (groups,) of the weight."""
         return (self.weight @ self.membership).clamp_min(1e-12)
 
     @cached_property
     def mass(self) -> Tensor:
-        """(groups, n): each group's distribution over the rows."""
+        """Each group's distribution over the rows: (groups, n)."""
         return (self.membership * self.weight[:, None] / self.shares).T
 
     @cached_property
     def sizes(self) -> Tensor:
-        """(groups,) how many rows of equal weight would tell as much about each group."""
+        """Each group's effective size (groups,), in rows of equal weight."""
         return self.shares / (self.mass @ self.weight + 1e-12)
 
 
 def covariance(z: Tensor, weight: Tensor) -> Tensor:
-    """(k, k) in double precision, of centred rows `z` (n, k) whose weights (n,) sum to 1."""
+    """The covariance (k, k), in double precision, of centred rows (n, k) with weights of sum 1."""
     blocks = zip(z.split(8192), weight.split(8192), strict=True)
     return sum((block.T @ (block * part[:, None])).double() for block, part in blocks)  # type: ignore[return-value]

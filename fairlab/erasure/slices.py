@@ -13,13 +13,15 @@ from fairlab.erasure.rows import Belief, Rows
 LEADING = 64  # the coordinates in which directions are sought
 SLICES = 16  # orthogonal directions in one round
 ROUNDS = 32
-KNOTS = 13
-SEARCH_STEPS = 12
-SEARCH_ROWS = 10_000
+KNOTS = 13  # the quantiles that are matched along each direction
+SEARCH_STEPS = 12  # gradient steps in the search for one round's directions
+SEARCH_ROWS = 10_000  # the search looks at a sample of this many rows
 PRIOR_ROWS = 50  # a group of this size moves half of the way
 
 
 class MatchSlices(Fitted):
+    """Moves each group's quantiles onto the common ones, along a few directions in each round."""
+
     directions: Tensor  # (rounds, leading, slices)
     knots: Tensor  # (rounds, groups, slices, KNOTS) each group's quantiles
     shifts: Tensor  # (rounds, groups, slices, KNOTS) from those to the common ones
@@ -70,7 +72,7 @@ def _search(z: Tensor, rows: Rows) -> Tensor:
 
 
 def _quantiles(values: Tensor, mass: Tensor, levels: Tensor) -> Tensor:
-    """(groups, slices, levels), of `values` (slices, n) under each group's `mass` (groups, n)."""
+    """The quantiles (groups, slices, levels) of `values` (slices, n) under each group's `mass`."""
     ordered, order = values.sort(1)
     levels = levels.repeat(len(values), 1)
     places = (torch.searchsorted(own[order].cumsum(1), levels) for own in mass)
@@ -78,6 +80,7 @@ def _quantiles(values: Tensor, mass: Tensor, levels: Tensor) -> Tensor:
 
 
 def _move(z: Tensor, belief: Belief, directions: Tensor, knots: Tensor, shifts: Tensor) -> Tensor:
+    """Apply one round to `z` (n, k). Each row follows the groups' shifts by its memberships."""
     along = directions.T @ z.T
     by_group = zip(belief.membership.T, knots, shifts, strict=True)
     shift = sum(share * _interpolate(along, x, y) for share, x, y in by_group)

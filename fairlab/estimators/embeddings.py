@@ -38,17 +38,17 @@ def rows_of(matrix: Matrix, rows: slice | np.ndarray = slice(None)) -> Tensor:
 
 
 def as_array(features: Tensor) -> np.ndarray:
-    """On the host, in at least single precision."""
+    """The features as an array on the host, in at least single precision."""
     return features.to("cpu", torch.promote_types(features.dtype, torch.float32)).numpy()
 
 
 def codes(name: str, values: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's index among the distinct `values`, and those."""
+    """Each row's index among the distinct `values`, and those distinct values."""
     return codes_of(name, values.cpu().numpy() if isinstance(values, Tensor) else values, rows)
 
 
 def seed_of(random_state: Any) -> int:
-    """A whole number as it is, and otherwise a draw from what scikit-learn takes."""
+    """A seed from scikit-learn's `random_state`: a whole number as it is, or else a draw."""
     drawn = check_random_state(random_state).randint(2**31)
     return int(random_state if isinstance(random_state, Integral) else drawn)
 

@@ -56,7 +56,7 @@ class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
         erasure = Erasure()
         erasure.fit(features, group[rows], person, strength=self.strength, seed=seed)
         self.erasure = erasure
-        if all(isinstance(name, str) for name in getattr(X, "columns", [0])):
+        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(X.columns, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_

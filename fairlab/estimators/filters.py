@@ -29,7 +29,7 @@ class SourceFilter(BaseEstimator, ABC):
         self.scores_ = selection.scores
         self.kept_ = self.sources_[selection.kept]
         self.mask_ = np.isin(records.source, selection.kept)
-        self._keep(selection)
+        self._set_attributes(selection)
         return self
 
     @abstractmethod
@@ -37,8 +37,8 @@ class SourceFilter(BaseEstimator, ABC):
         """The filter as a defense, such as `FairDataModule` takes."""
 
     @abstractmethod
-    def _keep(self, selection: Selection) -> None:
-        """Set the filter's further attributes."""
+    def _set_attributes(self, selection: Selection) -> None:
+        """Set the further attributes that this filter has after `fit`."""
 
 
 class FleaFilter(SourceFilter):
@@ -73,7 +73,7 @@ class FleaFilter(SourceFilter):
             store=False,
         )
 
-    def _keep(self, selection: Selection) -> None:
+    def _set_attributes(self, selection: Selection) -> None:
         for name in _DISTANCES:
             setattr(self, f"{name}_", selection.parts.get(name))
 
@@ -93,6 +93,6 @@ class ConsensusFilter(SourceFilter):
     def __call__(self, records: Records) -> Selection:
         return consensus(records, max_corrupted=self.max_corrupted, risk=self.risk)
 
-    def _keep(self, selection: Selection) -> None:
+    def _set_attributes(self, selection: Selection) -> None:
         self.flagged_ = self.sources_[list(selection.flagged)]
         self.reasons_ = selection.reasons

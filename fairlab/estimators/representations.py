@@ -32,9 +32,12 @@ def measure_leakage(
         if not set(values.tolist()) <= {False, True}:
             raise InputError("seen must be true or false for each row.")
         is_seen = np.isin(rows.person, rows.person[values.astype(bool)[index]])
-        train, test = rows[is_seen] if is_seen.any() else None, rows[~is_seen]
-    options = {"names": names.tolist(), "seed": seed_of(random_state), "device": features.device}
-    leakage = probe_splits(train, test, None, **options)
+        train = rows[is_seen] if is_seen.any() else None
+        test = rows[~is_seen]
+    seed = seed_of(random_state)
+    leakage = probe_splits(
+        train, test, None, names=names.tolist(), seed=seed, device=features.device
+    )
     if leakage is None:
         raise InputError(
             f"These are too few to measure: two groups need at least {MIN_PEOPLE} people each, "
@@ -44,7 +47,7 @@ def measure_leakage(
 
 
 def neighbours_kept(before: Any, after: Any, *, sensitive_features: Any) -> float:
-    """The share of each row's 10 nearest neighbours in its group that are still so `after`."""
+    """The share of each row's 10 nearest neighbours in its group that it still has `after`."""
     first, second = rows_of(as_matrix(before, "before")), rows_of(as_matrix(after, "after"))
     if len(first) != len(second):
         raise InputError(f"before has {len(first)} rows and after has {len(second)}. Pair them up.")

@@ -7,7 +7,9 @@ _TAIL = 0.025
 
 
 def gap_interval(rates: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
-    """For the largest difference between two groups in any of R rates (R, G) over so many rows.
+    """The interval for the largest difference between two groups in any kind of rate.
+
+    `rates` (kinds, groups) are observed on `rows` (kinds, groups) independent rows.
 
     Each pair of groups has Newcombe's (1998) interval. The largest observed difference is biased
     upward, so the lower end allows for all the pairs that were looked at, and is 0 where the

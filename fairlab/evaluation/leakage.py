@@ -11,9 +11,9 @@ from fairlab.evaluation.probes import PROBES, guess_groups
 from fairlab.evaluation.separation import CHANCE, Separation, separation
 from fairlab.seeds import stream
 
-MIN_PEOPLE = 3  # among the test rows, for a group to be measured
-MAX_ROWS = 20_000  # of one group in one split; a larger one is sampled
-_VALIDATION = -1  # the number of its part among the held-out rows
+MIN_PEOPLE = 3  # a group is measured only if it has this many people among the test rows
+MAX_ROWS = 20_000  # a group with more rows than this in one split is sampled
+_VALIDATION = -1  # the number of the held-out part that consists of the validation rows
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Leakage:
     """Balanced accuracies at telling apart the two groups that the features reveal most clearly."""
 
     worst: float  # the highest of all probes
-    interval: tuple[float, float]  # 95%, for `worst`
+    interval: tuple[float, float]  # the 95% interval for `worst`
     chance: float
     width: int
     pair: tuple[Any, Any]  # those two groups
@@ -47,7 +47,7 @@ class Leakage:
     seen: float | None  # the highest of the probes that trained on the method's own rows
     unseen: float  # and of those that trained on rows it never saw
     label_only: float | None  # a probe that sees nothing but the true label
-    validation_worst: float | None
+    validation_worst: float | None  # `worst` on the validation rows, by which to choose a model
 
 
 def probe_splits(
@@ -63,7 +63,8 @@ def probe_splits(
 
     `train` holds the rows that the representation was fitted to. They can flatter it, since they
     may have been bent to look independent of the group. So a second set of probes trains on the
-    held-out people, cut into three parts of which two always teach and the third is guessed.
+    held-out people. Those are cut into three parts, and each is guessed by probes that trained on
+    the other two.
     """
     rng, groups = stream(seed, "probes"), len(names)
     people = np.bincount(np.unique([test.group, test.person], axis=1)[0], minlength=groups)
@@ -74,8 +75,8 @@ def probe_splits(
     train, validation = (s and _sample(s, measured, origin, rng) for s in (train, validation))
     held_out, part = _three_parts(_sample(test, measured, origin, rng), validation, rng)
 
-    def guess(teaching: Probed, queries: np.ndarray) -> np.ndarray:
-        rows = teaching.features, teaching.group, teaching.person
+    def guess(training: Probed, queries: np.ndarray) -> np.ndarray:
+        rows = training.features, training.group, training.person
         return guess_groups(*rows, queries, groups=groups, rng=rng, device=torch.device(device))
 
     likelihoods = np.empty((len(PROBES), len(part), groups), np.float32)
@@ -128,14 +129,15 @@ def _three_parts(
 ) -> tuple[Probed, np.ndarray]:
     """All held-out rows, and each one's part: the validation rows, or some of the test people."""
     people, first, person = np.unique(test.person, return_index=True, return_inverse=True)
-    line = np.lexsort((rng.random(len(people)), test.group[first]))  # so each group is dealt evenly
+    # The people line up by group, and within it at random, so that each group is dealt evenly.
+    turn = np.lexsort((rng.random(len(people)), test.group[first])).argsort()[person]
     if validation is None or not len(validation.group):
-        return test, line.argsort()[person] % 3
+        return test, turn % 3
     features, group, who = (
         np.concatenate([getattr(test, name), getattr(validation, name)])
         for name in ("features", "group", "person")
     )
-    part = np.append(line.argsort()[person] % 2, np.full(len(validation.group), _VALIDATION))
+    part = np.append(turn % 2, np.full(len(validation.group), _VALIDATION))
     return Probed(features, group, None, who), part
 
 

@@ -17,11 +17,13 @@ from fairlab.fitting.criteria import criterion
 from fairlab.fitting.criterion_names import GAPS
 from fairlab.fitting.sample import Sample
 
+_ODDS = "true_positive_rate", "false_positive_rate"
+
 
 def count(
     prediction: Tensor, label: Tensor, group: Tensor, groups: int, weight: Tensor | None = None
 ) -> Tensor:
-    """(n,) each -> (groups, label, prediction)."""
+    """The rows' counts (groups, label, prediction), given each of those for every row (n,)."""
     cell = 4 * group + 2 * label.long() + prediction.long()
     weight = torch.ones_like(cell) if weight is None else weight
     return weight.new_zeros(4 * groups).index_add_(0, cell, weight).view(-1, 2, 2)
@@ -119,10 +121,8 @@ class Fairness(Metric):
         return summarise(self.counts.cpu().numpy(), self.groups)
 
 
-_ODDS = "true_positive_rate", "false_positive_rate"
-
-
 def _rates(table: np.ndarray) -> dict[str, Any]:
+    """The rates in one table of counts (label, prediction)."""
     return {
         "count": int(table.sum()),
         "base_rate": _share(table[1].sum(), table.sum()),

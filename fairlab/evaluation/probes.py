@@ -15,8 +15,8 @@ from torch.nn.functional import cross_entropy
 
 Probe = Callable[[Tensor, Tensor, Tensor], Iterator[Tensor]]
 
-TUNING_SHARE = 0.15  # of the training people, on whom a probe's setting is chosen
-FULL_WEIGHT = 200  # groups of this many rows weigh the same; rarer ones can't crowd them out
+TUNING_SHARE = 0.15  # a probe's setting is chosen on this share of the training people
+FULL_WEIGHT = 200  # groups of at least this many rows weigh the same, and smaller ones less
 NEIGHBOURS = (1, 4, 16, 64, 256)
 MAX_REFERENCES = 12_000  # the neighbour search samples this many points from a larger set
 MAX_KERNEL_POINTS = 4_000
@@ -126,7 +126,7 @@ def quadratic(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]
     factor, failed = torch.linalg.cholesky_ex(gram)
     dual = torch.cholesky_solve(mass / weight[:, None] - prior, factor)
     scores = torch.cat([kernel(block) @ dual for block in queries.split(2048)])
-    if failed:  # in single precision, which wild outliers can overwhelm
+    if failed:  # wild outliers can overwhelm single precision
         scores = torch.zeros_like(scores)
     # Away from the points the scores drift toward the largest group, so only their order is used.
     yield prior * (scores - scores.median(0).values).softmax(1)
@@ -201,8 +201,8 @@ def guess_groups(
         for found, probe in zip(likelihoods, PROBES.values(), strict=True):
             # Trees split on the columns as they are, and whitening would smear those.
             tried = spaces[:1] if probe is trees else spaces
-            tries = (p.cpu().numpy() for x, q in tried for p in probe(x, tensor(mass), q))
-            found[:, present] = max(tries, key=skill)[query] / prior
+            guesses = (p.cpu().numpy() for x, q in tried for p in probe(x, tensor(mass), q))
+            found[:, present] = max(guesses, key=skill)[query] / prior
     return likelihoods
 
 
@@ -226,7 +226,10 @@ def _weights(group: np.ndarray, prior: np.ndarray) -> np.ndarray:
 
 
 def _correlation(probabilities: np.ndarray, group: np.ndarray, prior: np.ndarray) -> float:
-    """With the true groups, up to a constant. Unlike a loss, it doesn't favour a timid probe."""
+    """The correlation of a probe's probabilities with the true groups, up to a constant factor.
+
+    Unlike a loss, it doesn't favour a probe whose probabilities are timid.
+    """
     weight = _weights(group, prior)
     centred = probabilities - weight @ probabilities / max(weight.sum(), 1e-12)
     spread = np.sqrt(weight @ np.square(centred).sum(1))

@@ -1,11 +1,11 @@
-"""What a representation is still good for."""
+"""Measures how much of its other content a representation has kept."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 NEIGHBOURS = 10
-MAX_ROWS = 3_000  # of a group; neighbours are sought among this many, spread over its rows
+MAX_ROWS = 3_000  # neighbours are sought among this many of a group's rows, evenly spaced
 RIDGES = (1e-4, 1e-3, 1e-2, 0.1, 1.0)
 
 
@@ -22,7 +22,7 @@ def shared_neighbours(before: Tensor, after: Tensor, group: np.ndarray) -> float
 
 
 def _nearest(points: Tensor) -> Tensor:
-    """(n, NEIGHBOURS) indices. Of equally distant rows, such as copies, the first ones count."""
+    """Each point's neighbours (n, NEIGHBOURS). Of equally distant ones, the first count."""
     points = points.double() - points.double().mean(0)
     distances = torch.cdist(points, points).square()
     order = torch.arange(len(points), device=points.device)

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 CHANCE = 0.5
-RISK = 0.025  # at each end of an interval
+RISK = 0.025  # the chance that the truth lies beyond one end of an interval
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Separation:
         return int(self.floor.max(0).argmax())
 
     def interval(self, pair: int) -> tuple[float, float]:
-        """95%, for the best guesser's accuracy on a pair."""
+        """The 95% interval for the best guesser's accuracy on a pair."""
         ceiling = self.accuracy - NormalDist().inv_cdf(RISK) * self.error
         low, high = np.clip([self.floor[:, pair].max(), ceiling[:, pair].max()], 0, 1)
         return float(low), float(high)

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from fairlab.errors import InputError, suggest
 
-# Some others accept a Gramian too, though it is not the input that they are defined on.
+# TorchJD's weightings that are defined on a Gramian. Some others would accept one, but misread it.
 ON_A_GRAMIAN = ("AlignedMTL", "CAGrad", "GradVac", "IMTLG", "MGDA", "PCD", "UPGrad")
 
 
 class TorchJD:
-    """`torchjd.aggregation.<name>Weighting(**options)`. It runs on the host, which must wait."""
+    """`torchjd.aggregation.<name>Weighting(**options)`. It runs on the host, so a GPU waits."""
 
     def __init__(self, name: str, **options: Any) -> None:
         if name not in ON_A_GRAMIAN:
@@ -28,7 +28,7 @@ class TorchJD:
             self.inner = getattr(aggregation, f"{name}Weighting")(**options)
         except (TypeError, ValueError) as error:
             raise InputError(f"{name} can't use its options: {error}") from error
-        self.remembers = hasattr(self.inner, "reset")
+        self.remembers = hasattr(self.inner, "reset")  # whether it keeps running averages
 
     def __call__(self, gramian: Tensor) -> Tensor:
         on_host = gramian.cpu()

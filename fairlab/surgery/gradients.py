@@ -22,7 +22,7 @@ class Gradients:
         self.shared = [p for p in parameters if p in is_shared]
         self.others = [p for p in parameters if p not in is_shared]
         self.parameters = self.shared + self.others
-        self.reached: set[Tensor] = set()
+        self.reached: set[Tensor] = set()  # the parameters that some loss has a gradient for
         self.batches = 0
 
         tasks = tasks if self.shared else 1
@@ -40,9 +40,8 @@ class Gradients:
         summed = _views(self.summed, self.others)
         for task, loss in enumerate(losses):
             if loss.requires_grad:  # a constant, such as a penalty with nothing to act on, has none
-                self._add(
-                    loss, _views(self.by_task[task], self.shared) + summed, task + 1 < len(losses)
-                )
+                sums = _views(self.by_task[task], self.shared) + summed
+                self._add(loss, sums, retain=task + 1 < len(losses))
         self.batches += 1
 
     def _add(self, loss: Tensor, sums: Sequence[Tensor], retain: bool) -> None:
@@ -59,12 +58,13 @@ class Gradients:
             here = torch.tensor([p in self.reached for p in self.parameters])
             self.reached_anywhere.copy_(here, non_blocking=True)
             ranks.average(self.storage)
-            if len(self.reached) < len(self.parameters):  # only then must the host wait
+            # Reading the other ranks' flags makes the host wait, so it is done only if it matters.
+            if len(self.reached) < len(self.parameters):
                 flags = zip(self.parameters, self.reached_anywhere.tolist(), strict=True)
                 self.reached = {parameter for parameter, flag in flags if flag}
 
     def assign(self, update: Tensor) -> None:
-        """Set `.grad` from a flat update, shared parameters first; None where no loss reached."""
+        """Set each `.grad` from a flat update, or to None for a parameter that no loss reached."""
         for parameter, view in zip(self.parameters, _views(update, self.parameters), strict=True):
             parameter.grad = view.to(parameter.dtype) if parameter in self.reached else None
 

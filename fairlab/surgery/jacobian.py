@@ -15,7 +15,7 @@ class Jacobian:
 
     @classmethod
     def of(cls, gradients: Tensor) -> "Jacobian":
-        """Takes over (tasks, values) gradients, which it rescales in place."""
+        """From the gradients (tasks, values), which it rescales in place."""
         gradients = gradients.to(torch.promote_types(gradients.dtype, torch.float32))
         largest = torch.maximum(gradients.amax(dim=1), -gradients.amin(dim=1))
         sizes = largest.clamp(min=torch.finfo(torch.float32).tiny).log2().floor().exp2()

@@ -1,15 +1,16 @@
-"""What DistributedDataParallel would do for us if there were one backward pass a step."""
+"""Exchanges tensors between the ranks of a distributed run. With one rank, nothing happens.
+
+DistributedDataParallel can't do this for surgery, since it expects one backward pass a step.
+"""
 
 import torch
 from torch import Tensor, distributed, nn
 
 
 def count() -> int:
-    return (
-        distributed.get_world_size()
-        if distributed.is_available() and distributed.is_initialized()
-        else 1
-    )
+    """The number of ranks."""
+    is_distributed = distributed.is_available() and distributed.is_initialized()
+    return distributed.get_world_size() if is_distributed else 1
 
 
 def average(values: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The duties that Lightning leaves to a manually optimized module, done around the surgery."""
+"""Does what Lightning leaves to a manually optimized module: accumulating, clipping, stepping."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +21,7 @@ Losses = Sequence[Tensor] | Mapping[str, Tensor]
 
 
 class Step(NamedTuple):
-    """What a batch showed. Its tensors stay on the device, so nobody has waited for them."""
+    """What a batch showed. Its tensors stay on the device, so the host has not waited for them."""
 
     losses: dict[str, Tensor]  # by name, or else as "loss_1", "loss_2", ...
     gramian: Tensor | None  # (tasks, tasks), if the gradients were taken apart
@@ -29,6 +29,8 @@ class Step(NamedTuple):
 
 
 class _Backward(NamedTuple):
+    """The outcome of a batch's backward passes, before any update."""
+
     losses: dict[str, Tensor]
     gradients: Gradients
     gramian: Tensor | None
@@ -42,9 +44,9 @@ class Stepper(Callback, ABC):
         self.seed = seed
         self.last: Step | None = None
         self.batch_weight = 1.0  # how much the next batch counts, where batches differ in size
-        self._pending: Gradients | None = None
-        self._held: list[_Backward] | None = None
-        self._options: tuple[int, float | None] | None = None
+        self._pending: Gradients | None = None  # the sums so far, while batches accumulate
+        self._held: list[_Backward] | None = None  # in `replay_call`, where `step` leaves its work
+        self._options: tuple[int, float | None] | None = None  # what `callbacks` has hidden
         self._replay = Replay()
 
     def step(
@@ -116,9 +118,11 @@ class Stepper(Callback, ABC):
         return gradients
 
     def _advance(self, module: LightningModule, found: _Backward) -> Tensor | None:
-        (losses, gradients, gramian), norm = found, None
+        """Update the parameters if that is due, or else keep the gradients for the next batch."""
+        losses, gradients, gramian = found
+        norm = None
         self._pending = None if _update_is_due(module.trainer) else gradients
-        if not self._pending:
+        if self._pending is None:
             with torch.autocast(module.device.type, enabled=False):
                 gradients.average()
                 update, scale = gradients.summed, loss_scale(module)
@@ -134,7 +138,7 @@ class Stepper(Callback, ABC):
         return self.last.gramian
 
     def weigh(self, module: LightningModule, gramian: Tensor) -> Tensor:
-        """The weights. Their randomness is the same on every rank, and after resuming."""
+        """The tasks' weights. Their randomness is the same on every rank, and after resuming."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(hash((self.seed, module.global_step)))
             return self.weighting(gramian)
@@ -170,6 +174,7 @@ class Stepper(Callback, ABC):
 
 
 def named(losses: Losses) -> dict[str, Tensor]:
+    """The losses by name. Those of a list are called "loss_1", "loss_2" and so on."""
     if isinstance(losses, Mapping):
         return dict(losses)
     if isinstance(losses, Tensor) and not losses.ndim:

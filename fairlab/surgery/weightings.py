@@ -35,7 +35,7 @@ def total(gramian: Tensor) -> Tensor:
 
 
 def meeting_order(tasks: int, device: torch.device | str = "cpu") -> Tensor:
-    """(tasks, tasks - 1): row i lists the other tasks, shuffled by the CPU's global generator."""
+    """The other tasks for each task (tasks, tasks - 1), shuffled by the CPU's global generator."""
     if tasks == 2:  # nothing to shuffle, and so nothing to send from the host
         return torch.arange(1, -1, -1, device=device)[:, None]
     order = torch.rand(tasks, tasks).fill_diagonal_(2).argsort(dim=1)[:, :-1]
@@ -43,7 +43,8 @@ def meeting_order(tasks: int, device: torch.device | str = "cpu") -> Tensor:
 
 
 def unwrapped(weighting: Weighting) -> Weighting:
-    return getattr(weighting, "func", weighting)  # from the settings, it comes as a partial
+    """The function itself, since a run's settings give it as a `partial`."""
+    return getattr(weighting, "func", weighting)
 
 
 def is_sum(weighting: Weighting) -> bool:
@@ -51,5 +52,5 @@ def is_sum(weighting: Weighting) -> bool:
 
 
 def measuring_interval(weighting: Weighting) -> int:
-    """A sum takes its gradients apart only for the curves, and so only on some steps."""
+    """Every how many steps to take the gradients apart. A sum needs that only for its curves."""
     return 8 if is_sum(weighting) else 1

@@ -7,7 +7,7 @@ from fairlab.data.builtin.downloads import UCI, RawFile
 from fairlab.data.builtin.parsing import (
     AGE_BINS,
     HOURS_BINS,
-    binned,
+    in_bins,
     load_cached,
     read,
     to_records,
@@ -49,7 +49,7 @@ COLUMNS = {
 def load(
     columns: str = "reduced", group: str | Sequence[str] = "sex", protected_as_input: bool = True
 ) -> Dataset:
-    names = attributes.chosen(group, attributes.SEX + attributes.RACE + attributes.AGE)
+    names = attributes.chosen(group)
     options = wants_all(columns), names
     return load_cached(
         "adult", [TEST, TRAIN], _parse, *options, protected_as_input=protected_as_input
@@ -68,8 +68,8 @@ def _parse(all_columns: bool, group: Sequence[str]) -> Records:
         inputs = {
             "workclass": raw.workclass,
             "education": raw.education,
-            "hours": binned(raw.hours_per_week, HOURS_BINS),
-            "age": binned(raw.age, AGE_BINS),
+            "hours": in_bins(raw.hours_per_week, HOURS_BINS),
+            "age": in_bins(raw.age, AGE_BINS),
             "born_in_us": raw.native_country == "United-States",
             "race": raw.race,
             "sex": raw.sex,

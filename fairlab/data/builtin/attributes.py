@@ -13,7 +13,7 @@ from fairlab.errors import InputError, suggest
 if TYPE_CHECKING:
     import pandas as pd
 
-SEX, RACE, AGE = ("sex",), ("race", "white"), ("age", "young")
+OFFERED = "sex", "race", "white", "age", "young"  # what the option `group` can name in most tables
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Attribute:
     edges: tuple[float, ...] = ()  # where the groups are bins of a number
 
 
-def chosen(group: str | Sequence[str], offered: Sequence[str]) -> tuple[str, ...]:
+def chosen(group: str | Sequence[str], offered: Sequence[str] = OFFERED) -> tuple[str, ...]:
     """The attributes that the option `group` names: one, or several to intersect."""
     several = isinstance(group, Sequence) and not isinstance(group, str) and len(group) > 0
     names = tuple(dict.fromkeys(map(str, group if several else [group])))
@@ -37,10 +37,12 @@ def chosen(group: str | Sequence[str], offered: Sequence[str]) -> tuple[str, ...
 
 
 def by_sex(female: "pd.Series", *inputs: str) -> dict[str, Attribute]:
+    """The attribute `sex`. Here and below, `inputs` names the columns that record it."""
     return {"sex": Attribute("sex", inputs, ("male", "female"), female.to_numpy(int))}
 
 
 def by_race(race: "pd.Series", *inputs: str, white: str = "White") -> dict[str, Attribute]:
+    """The attributes `race`, with all its groups, and `white`, which sets one against the rest."""
     codes, names = race.factorize(sort=True)
     return {
         "race": Attribute("race", inputs, tuple(names), codes),
@@ -51,7 +53,7 @@ def by_race(race: "pd.Series", *inputs: str, white: str = "White") -> dict[str, 
 def by_age(
     age: "pd.Series", *inputs: str, edges: tuple[int, int] = (26, 46)
 ) -> dict[str, Attribute]:
-    """Three groups, or the youngest against the others."""
+    """The attributes `age`, with three groups, and `young`, the first of them against the rest."""
     return {
         option: Attribute("age", inputs, bin_names(cuts), binned(age.to_numpy(), cuts), cuts)
         for option, cuts in (("age", edges), ("young", edges[:1]))
@@ -59,7 +61,7 @@ def by_age(
 
 
 def intersect(parts: Sequence[Attribute]) -> Attribute:
-    """The combinations that occur."""
+    """One attribute whose groups are those combinations of the parts' groups that occur."""
     if len(parts) == 1:
         return parts[0]
     found, codes = np.unique([part.codes for part in parts], axis=1, return_inverse=True)

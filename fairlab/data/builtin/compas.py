@@ -18,7 +18,7 @@ FILE = RawFile(
 
 @declare(yields="tables")
 def load(group: str | Sequence[str] = "sex", protected_as_input: bool = True) -> Dataset:
-    names = attributes.chosen(group, attributes.SEX + attributes.RACE + attributes.AGE)
+    names = attributes.chosen(group)
     return load_cached("compas", [FILE], _parse, names, protected_as_input=protected_as_input)
 
 

@@ -18,7 +18,7 @@ from fairlab.store.places import data_folder
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 TIMEOUT = 30.0  # seconds of silence after which a download is given up
 PAUSES = (1.0, 4.0, 15.0)  # seconds before each further attempt
-_PASSING = {408, 425, 429, 500, 502, 503, 504}  # answers after which it is worth asking again
+_TEMPORARY = {408, 425, 429, 500, 502, 503, 504}  # after these statuses it is worth asking again
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class RawFile:
 
         pauses = iter(PAUSES)
         while failure := self._download():
-            reason, may_pass = failure
-            if not may_pass or (pause := next(pauses, None)) is None:
+            reason, is_temporary = failure
+            if not is_temporary or (pause := next(pauses, None)) is None:
                 raise self._missing(reason)
             print(f"{self.name}: {reason}. Trying again in {pause:g} s.", file=sys.stderr)
             time.sleep(pause)
@@ -67,7 +67,7 @@ class RawFile:
                     scratch.chmod(0o644)  # public data, which pooch leaves to its owner alone
         except requests.HTTPError as error:
             status = getattr(error.response, "status_code", "with an error")
-            return f"the server answered {status}", status in _PASSING
+            return f"the server answered {status}", status in _TEMPORARY
         except requests.RequestException as error:
             return f"the download failed ({type(error).__name__})", True
         except (ValueError, KeyError, zipfile.BadZipFile, zlib.error):
@@ -97,7 +97,7 @@ class RawFile:
 
 
 def _make_folder(folder: Path) -> None:
-    """Folders inside the data folder are as open as it is, so that all who share it get in."""
+    """Make a folder with the data folder's permissions, so that all who share that can use it."""
     if folder == data_folder():
         folder.mkdir(parents=True, exist_ok=True)
     elif not folder.is_dir():

@@ -17,8 +17,8 @@ NUMBERS = (
     *("age", "gender", "education", "country", "ethnicity", "neuroticism", "extraversion"),
     *("openness", "agreeableness", "conscientiousness", "impulsiveness", "sensation_seeking"),
 )
-COCAINE, LAST = 20, 31
-# The file has a number in place of each category. These are in hundredths, rounded.
+COCAINE, LAST = 20, 31  # positions of columns; the last is read to check that each row is whole
+# The file has a number in place of each category. These keys are those numbers, in hundredths.
 BAND_ENDS = {-95: 24, -8: 34, 50: 44, 109: 54, 182: 64, 259: 99}
 ETHNICITIES = {
     **{-111: "Black", -50: "Asian", -32: "White", -22: "Mixed White/Black", 11: "Other"},
@@ -28,7 +28,7 @@ ETHNICITIES = {
 
 @declare(yields="tables")
 def load(group: str | Sequence[str] = "sex", protected_as_input: bool = True) -> Dataset:
-    names = attributes.chosen(group, attributes.SEX + attributes.RACE + attributes.AGE)
+    names = attributes.chosen(group)
     return load_cached("drugs", [FILE], _parse, names, protected_as_input=protected_as_input)
 
 

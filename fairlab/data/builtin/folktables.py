@@ -12,7 +12,7 @@ from fairlab.data.builtin.downloads import RawFile
 from fairlab.data.builtin.parsing import (
     AGE_BINS,
     HOURS_BINS,
-    binned,
+    in_bins,
     load_cached,
     to_records,
     wants_all,
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CENSUS = "https://www2.census.gov/programs-surveys/acs"
+# Each region's postal code, followed by the FIPS code that names its file.
 _REGIONS = """
     AL01 AK02 AZ04 AR05 CA06 CO08 CT09 DE10 FL12 GA13 HI15 ID16 IL17 IN18 IA19 KS20 KY21
     LA22 ME23 MD24 MA25 MI26 MN27 MS28 MO29 MT30 NE31 NV32 NH33 NJ34 NM35 NY36 NC37 ND38
@@ -45,6 +46,7 @@ TASKS = {
     "income_poverty_ratio": ("ACSIncomePovertyRatio", "income_to_poverty", ">=250%", "<250%"),
 }
 NUMBERS = {"AGEP", "WKHP", "PINCP", "JWMNP", "POVPIP"}  # all other columns are codes
+# The columns that the Census Bureau has renamed, each with the year and its new name.
 RENAMED = {"RELP": (2019, "RELSHIPP"), "JWTR": (2019, "JWTRNS"), "ST": (2023, "STATE")}
 RACES = (
     *("White", "Black", "American Indian", "Alaska Native", "Other Native American", "Asian"),
@@ -73,7 +75,7 @@ def load(
         raise InputError(f"dataset.max_rows must be 1 or more, or null for all, not {max_rows!r}.")
     if task not in tuple(TASKS):
         raise InputError(f"There is no task {task!r}. {suggest(str(task), TASKS)}")
-    protected = attributes.chosen(group, attributes.SEX + attributes.RACE + attributes.AGE)
+    protected = attributes.chosen(group)
     options = task, year, names, max_rows, wants_all(columns), protected
     files = [_file(year, name) for name in names]
     return load_cached("folktables", files, _parse, *options, protected_as_input=protected_as_input)
@@ -136,9 +138,9 @@ def _reduced(name: str, values: "pd.Series") -> tuple[str, "pd.Series"]:
     """A column as the FLEA paper has it."""
     match name:
         case "AGEP":
-            return "age", binned(values, AGE_BINS)
+            return "age", in_bins(values, AGE_BINS)
         case "WKHP":
-            return "hours", binned(values, HOURS_BINS)
+            return "hours", in_bins(values, HOURS_BINS)
         case "OCCP":
             return "occupation", values // 1000
         case "POBP":
@@ -156,7 +158,7 @@ def _read(year: int, region: str, columns: list[str]) -> "pd.DataFrame":
         null_values=["", " "],
     )
     with _file(year, region).checking() as path, path.open("rb") as file:
-        # As a stream of small blocks, since Arrow holds all fields of those that it reads ahead.
+        # The blocks are small, because Arrow holds all columns of those that it reads ahead.
         with csv.open_csv(path, csv.ReadOptions(block_size=2**18), None, wanted) as blocks:
             people = blocks.read_pandas()
         file.seek(-1, os.SEEK_END)

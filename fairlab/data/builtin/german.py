@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fairlab.data.builtin import attributes
 from fairlab.data.builtin.downloads import UCI, RawFile
-from fairlab.data.builtin.parsing import AGE_BINS, binned, load_cached, read, to_records
+from fairlab.data.builtin.parsing import AGE_BINS, in_bins, load_cached, read, to_records
 from fairlab.data.records import Dataset, Records
 from fairlab.traits import declare
 
@@ -13,12 +13,13 @@ FILE = RawFile(
     f"{UCI}/statlog/german/german.data",
     "b21f3d81db8071257d5ff1deaeba1fd4303b62712e6fcc9715c7a86202cb5871",
 )
+# The file has no header, so its columns go by their positions.
 CHECKING, DURATION, AMOUNT, SAVINGS, STATUS, AGE, RISK = 0, 1, 4, 5, 8, 12, 20
 
 
 @declare(yields="tables")
 def load(group: str | Sequence[str] = "sex", protected_as_input: bool = True) -> Dataset:
-    names = attributes.chosen(group, attributes.SEX + attributes.AGE)
+    names = attributes.chosen(group, offered=("sex", "age", "young"))
     return load_cached("german", [FILE], _parse, names, protected_as_input=protected_as_input)
 
 
@@ -33,7 +34,7 @@ def _parse(group: Sequence[str]) -> Records:
     female = raw[STATUS] == "A92"
     return to_records(
         {
-            "age": binned(raw[AGE], AGE_BINS),
+            "age": in_bins(raw[AGE], AGE_BINS),
             "savings": raw[SAVINGS],
             "checking": raw[CHECKING],
             "duration": raw[DURATION],

@@ -1,4 +1,4 @@
-"""What the built-in tables share: strict parsing, bins, and a cache that needs no pandas."""
+"""What the built-in tables share: strict parsing, bins, and a cache that loads without pandas."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -51,7 +51,10 @@ def wants_all(columns: str) -> bool:
 
 
 def read(file: RawFile, rows: int, columns: Mapping[Any, Any], **options: Any) -> "pd.DataFrame":
-    """Some columns of a file, by name or position. Each is a type, or a tuple of legal values."""
+    """Some columns of a file that must have so many `rows`.
+
+    `columns` gives each one, by name or position, a type or a tuple of its legal values.
+    """
     import pandas as pd
 
     types = {name: str if isinstance(kind, tuple) else kind for name, kind in columns.items()}
@@ -65,7 +68,7 @@ def read(file: RawFile, rows: int, columns: Mapping[Any, Any], **options: Any) -
     return frame
 
 
-def binned(values: "pd.Series", edges: Sequence[int]) -> "pd.Series":
+def in_bins(values: "pd.Series", edges: Sequence[int]) -> "pd.Series":
     """Whole numbers in bins that include their upper edge. A baby's age of 0 is in the first."""
     import pandas as pd
 
@@ -82,9 +85,10 @@ def to_records(
     is_published: bool = True,
     **schema: Any,
 ) -> Records:
-    """Float inputs are numbers and all others categories, among which missing is a level.
+    """A table's records. Inputs of floats are numbers, and all others are categories.
 
-    The `attributes` that `group` names make the groups, and their columns are no inputs.
+    Among a category's levels, a missing value is one. The `attributes` that `group` names make the
+    groups, and their columns are left out of the inputs.
     """
     protected = intersect([attributes[name] for name in group])
     columns, matrix = [], []
@@ -98,10 +102,12 @@ def to_records(
             levels = tuple(str(level) if is_known else "" for level, is_known in known)
         columns.append(Column(name, levels))
         matrix.append(np.asarray(values, dtype=np.float32))
-    schema |= {
-        "group_name": protected.name,
-        "groups": protected.groups,
-        "is_published": is_published,
-    }
-    described = Schema(**schema, group_edges=protected.edges, columns=tuple(columns))
+    described = Schema(
+        **schema,
+        group_name=protected.name,
+        groups=protected.groups,
+        group_edges=protected.edges,
+        columns=tuple(columns),
+        is_published=is_published,
+    )
     return Records.of(described, np.column_stack(matrix), label, protected.codes, source)

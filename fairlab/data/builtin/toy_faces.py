@@ -43,7 +43,7 @@ def _generate(rows: int, size: int) -> Arrays:
 def _draw(
     female: np.ndarray, smiling: np.ndarray, traits: np.ndarray, size: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """(n,), (n,) and a person's (n, 3) traits in [0, 1) -> (n, size, size, 3) uint8."""
+    """Pictures (n, size, size, 3) in uint8. `traits` (n, 3) are each person's, from 0 to 1."""
     n = len(female)
     female, smiling, skin, hair, length = (
         values.reshape(n, 1, 1, 1) for values in (female, smiling, *traits.T)

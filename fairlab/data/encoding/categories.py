@@ -12,7 +12,7 @@ FEWEST_PEOPLE = 10  # a level that fewer have is neither learnt nor named in a s
 
 @dataclass(frozen=True)
 class Category:
-    """Centred indicators of the levels that were learnt, bar the first.
+    """Centred indicators of the levels that were learnt, except for the first.
 
     All other levels, rare or never seen, share one last indicator. If too few people in training
     had such levels to learn one from, they count as the commonest level. If none had, they count
@@ -25,6 +25,7 @@ class Category:
 
     @classmethod
     def of_every_level(cls, values: np.ndarray) -> Self:
+        """Learn every level that occurs, however few people have it."""
         counts = np.bincount(values[~np.isnan(values)].astype(np.int64))
         codes = np.flatnonzero(counts)
         return cls(codes.tolist(), (counts[codes] / counts.sum()).tolist())
@@ -50,7 +51,7 @@ class Category:
         return max(len(self.shares) - 1, 0)
 
     def _place(self, values: np.ndarray) -> np.ndarray:
-        """(n,) each value's index into `shares`, or their number if it counts as the average."""
+        """Each value's index (n,) into `shares`, or `len(shares)` if it counts as the average."""
         return self._places.take(np.fmin(values, len(self._places) - 1).astype(np.int64))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
@@ -58,7 +59,7 @@ class Category:
         return self._features.take(self._place(values), axis=0)
 
     def indicators(self, values: np.ndarray) -> sparse.csr_array:
-        """The same before centring: the features plus `shares[1:]`."""
+        """The sparse features (n, width) before centring, which are higher by `shares[1:]`."""
         rows = [sparse.eye_array(len(self.shares)), sparse.csr_array([self.shares])]
         return sparse.vstack(rows, "csr", np.float32)[:, 1:][self._place(values)]
 

@@ -14,7 +14,7 @@ from fairlab.data.encoding.numbers import Number
 _NEARLY = 0.05  # a column is nearly determined if no more than this share of its variance is left
 _SAMPLE = 4096  # rows in which such columns are looked for
 _SIGNIFICANT = 6.0  # standard errors that a column's weight must reach to take part
-_MOST_TERMS = 32
+_MOST_TERMS = 32  # a column that depends on more others than this gets no difference
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,11 @@ class Difference:
 
 
 def find_differences(inputs: np.ndarray, numbers: Mapping[int, Number]) -> list[Difference]:
-    """One for each of the columns in `numbers` that some others nearly, but not quite, fix."""
+    """A difference for each of the columns in `numbers` that others nearly, but not quite, fix."""
     columns, sample = _complete_sample(inputs, numbers)
-    found, sums, owners = [], np.eye(len(columns)), np.arange(len(columns))
+    found = []
+    # Each row of `sums` weighs the columns, and is what is left of the column that is its owner.
+    sums, owners = np.eye(len(columns)), np.arange(len(columns))
     precision = 4e-7 if inputs.dtype == np.float32 else 1e-14
     rounding = precision * np.abs(sample).max(0, initial=0)
     values = sample
@@ -76,6 +78,7 @@ def _remainders(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _fit(inputs: np.ndarray, columns: list[int], weights: list[float]) -> Difference:
+    """The difference with these weights, and a code that clips it to its range in training."""
     values = _weighted_sum(inputs, columns, weights)
     code = Number.fit(values)
     # The remainder may be mere rounding, which new rows could exceed a thousandfold.

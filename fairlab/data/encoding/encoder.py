@@ -1,4 +1,4 @@
-"""All the features of a table, side by side."""
+"""Encodes a whole table, with the features of all its columns side by side."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Self
@@ -13,14 +13,15 @@ from fairlab.data.encoding.numbers import Number
 from fairlab.data.records import Column, Records
 
 _BLOCK = 4096  # rows written at a time, which keeps the column-wise writes in the CPU's cache
-_WIDE = 128
+_WIDE = 128  # with more indicators than this, the rows are held sparsely
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """One code for each column, a last one for the group where that is an input, and differences.
+    """Holds a code for each column, which turns its values into features.
 
-    Of the training rows it keeps statistics alone, and it never looks at a label.
+    If the group is an input, it has the last code. The features of the `differences` follow those
+    of the codes. An encoder keeps only statistics of the training rows, and never reads a label.
     """
 
     codes: tuple[Number | Category, ...]
@@ -31,7 +32,7 @@ class Encoder:
 
     @classmethod
     def fit(cls, records: Records, *, with_group: bool, with_ranks: bool = True) -> Self:
-        """Without ranks, a linear model on the features is linear in each column's tame values."""
+        """Without ranks, a linear model is linear in each column, apart from its wild values."""
         is_published = records.schema.is_published
 
         def fit_column(column: Column, values: np.ndarray) -> Number | Category:
@@ -95,7 +96,7 @@ class Encoder:
 
     @property
     def centre(self) -> np.ndarray:
-        """(width,) float32: each indicator's share in training, and 0 for all other features."""
+        """Each indicator's share in training, and 0 for all other features: (width,) float32."""
         parts = [c.shares[1:] if isinstance(c, Category) else [0] * c.width for c in self.codes]
         centre = np.concatenate(parts).astype(np.float32)
         return np.pad(centre, (0, self.width - len(centre)))

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import ndtr
 
 _WILD_GAP = 4.0  # wild values lie past a gap this many times as wide as the values before it
-_HEAVY = 1.5  # the standard deviation, as a multiple of a normal column's with the same quartiles
-_NORMAL_IQR = 1.349
+_HEAVY = 1.5  # a tail is heavy if the deviation is this many times what the quartiles suggest
+_NORMAL_IQR = 1.349  # the distance between a standard normal distribution's quartiles
 _FEW_VALUES = 20  # a column with no more is a scale or a count, and has no tail to speak of
-_GLANCE = 2000
+_GLANCE = 2000  # the size of the sample that tells whether a long column needs a closer look
 _NORMAL_SCORES = np.linspace(-3, 3, 25)
 
 
@@ -46,7 +46,7 @@ class Number:
 
     @classmethod
     def fit(cls, values: np.ndarray, *, with_rank: bool = True) -> Self:
-        """Without a rank, a linear model on the features is linear in the tame values."""
+        """Without a rank, a linear model is linear in the column, apart from its wild values."""
         if len(values) > 2 * _GLANCE:  # a sample with the extremes spares most columns a sort
             extremes = np.fmin.reduce(values), np.fmax.reduce(values)
             glance = cls.fit(np.append(values[:: len(values) // _GLANCE + 1], extremes))
@@ -101,9 +101,10 @@ class Number:
 
 
 def _wild_ramps(distinct: np.ndarray) -> np.ndarray:
-    """(0 to 2, 2) the stretch across the first wide gap above the middle, and the one beyond it.
+    """Up to two ramps (ramps, 2): across the first wide gap above the middle, and beyond it.
 
-    Since each value counts once, a code such as 9999 is found however many rows have it.
+    `distinct` holds the sorted distinct values. Since each counts once, a code such as 9999 is
+    found however many rows have it.
     """
     quartile = (len(distinct) - 1) // 4
     upper = distinct[len(distinct) // 2 :]
