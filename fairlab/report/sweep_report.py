@@ -29,6 +29,15 @@ class Picture:
     inches: float  # its width
 
 
+@dataclass(frozen=True)
+class Problem:
+    """A cell that has no result to show."""
+
+    status: str
+    error: str
+    folder: str  # below the report's root
+
+
 def write_report(
     root: Path,
     out: Path,
@@ -113,12 +122,14 @@ def _opening(sections: Sequence[Section]) -> list[str]:
     return [sentence for own in main for sentence in own[: _MOST_FINDINGS // len(main)]]
 
 
-def _problems(cells: Sequence[Cell], runs: Sequence[Run], root: Path) -> list[dict[str, str]]:
-    """The cells that have no result to show, each with its status, its error and its folder."""
-    unread = (cell for cell in cells if "run" not in cell.settings)
-    found = [(run.status, run.error, run.folder) for run in runs if run.status != "ok"]
-    found += [(c.status, c.error, c.folder.relative_to(root).as_posix()) for c in unread]
-    return [{"status": status, "error": str(error), "folder": at} for status, error, at in found]
+def _problems(cells: Sequence[Cell], runs: Sequence[Run], root: Path) -> list[Problem]:
+    """The runs that are not ok, and the cells whose settings can't even be read."""
+    unfinished = [Problem(r.status, str(r.error), r.folder) for r in runs if r.status != "ok"]
+    return unfinished + [
+        Problem(cell.status, str(cell.error), cell.folder.relative_to(root).as_posix())
+        for cell in cells
+        if "run" not in cell.settings
+    ]
 
 
 def _save(drawing: Drawing, folder: Path, pdf: bool) -> Picture:
