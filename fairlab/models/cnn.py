@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from fairlab.speed.norm_pool import normalize_and_pool
+from fairlab.speed.fused_block import pooled_block
 
 
 class CNN(nn.Module):
@@ -28,7 +28,6 @@ class CNN(nn.Module):
         """(n, 3, height, width) images in [0, 1], best channels-last -> (n, self.width)."""
         *pooled, (last_convolution, last_norm) = zip(self.convolutions, self.norms, strict=True)
         for convolution, norm in pooled:
-            # ReLU commutes with the maximum, and has a quarter of the work after it.
-            maps = normalize_and_pool(convolution(maps), norm).relu_()
+            maps = pooled_block(maps, convolution, norm)
         maps = last_norm(last_convolution(maps)).relu_()
         return maps.permute(0, 2, 3, 1).mean(dim=(1, 2))  # so the gradient is channels-last too
