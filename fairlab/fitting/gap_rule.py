@@ -4,8 +4,9 @@ The rule says yes where the worth of a yes exceeds a price that is linear in the
 the groups. Where the group is known, that comes to a threshold for each group.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,26 +16,25 @@ from fairlab.errors import InputError
 from fairlab.fitting.calibration import group_intercepts
 from fairlab.fitting.criteria import criterion
 from fairlab.fitting.criterion_names import PARITY
-from fairlab.fitting.prices import price_path
+from fairlab.fitting.prices import find_prices
 from fairlab.fitting.sample import Sample
 from fairlab.fitting.thresholds import Cuts
 from fairlab.fitting.windows import Windows, exceeds_beyond_noise
 
-_BLUR = 0.02
-_SPARE_ACCURACY = 0.005
-_STEERABLE_ROWS = 250
+_BLUR = 0.02  # the size of the ripple under equalized odds; see `_dither`
+_WIDENINGS = 0, 0.25, 0.5, 1  # in standard errors, for thresholds that can't fit the windows
 
 
 @dataclass(frozen=True)
 class Goal:
     """What the decisions are to achieve."""
 
-    max_gap: float | None  # None: no bound
+    max_gap: float | None  # None sets no bound
     constraint: str = PARITY
-    confidence: float | None = None  # with which the population's gap is within the bound
-    of_sample: bool = False  # bound the gap of the given rows, noise and all
-    cost: float = 1.0  # of a false negative, where a false positive costs 1
-    calibrates_groups: bool = False  # without a bound: give each known group its own intercept
+    confidence: float | None = None  # the probability that the population's gap is within the bound
+    of_sample: bool = False  # whether to bound the gap of the given rows, noise and all
+    cost: float = 1.0  # what a false negative costs if a false positive costs 1
+    calibrates_groups: bool = False  # whether known groups get intercepts when there is no bound
 
     def __post_init__(self) -> None:
         criterion(self.constraint)
@@ -63,8 +63,8 @@ class Rule:
     """Turns a model's logits into scores, of which those above 0 are positive decisions."""
 
     thresholds: np.ndarray  # (G,) all equal where the group is not known
-    prices: np.ndarray  # (2, G) of a yes to a row with that label and group
-    cost: float = 1.0
+    prices: np.ndarray  # (2, G) the price of a yes to a row with that label and group
+    cost: float = 1.0  # as in `Goal`
     blur: float = 0.0  # see `_dither`
 
     @classmethod
@@ -85,9 +85,10 @@ class Rule:
         return not (self.thresholds.any() or self.prices.any())
 
     def scores(self, logits: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """(n,) for logits (n,), and for `group` in the form that the rule was fitted with.
+        """The scores (n,) for logits (n,).
 
-        That is the groups (n,) themselves, or their probabilities (n, G) or (n, 2, G).
+        `group` has the form that the rule was fitted with: the groups themselves (n,), or their
+        probabilities (n, G) or (n, 2, G).
         """
         logits = np.asarray(logits, dtype=np.float64)
         threshold = self.thresholds[group if group.ndim == 1 else 0]
@@ -128,133 +129,116 @@ def fit_rule(
         return plain
     person = np.arange(len(label)) if person is None else person
     sample = Sample(label, group, weight, person, groups, criterion(goal.constraint))
-    search = _Search(np.asarray(logits, np.float64), membership, sample, goal, goal.max_gap)
-    return search.best(plain)
+    return _Search(np.asarray(logits, np.float64), membership, sample, plain, goal).best()
 
 
 @dataclass(frozen=True)
 class _Search:
+    """Turns the goal into windows on the groups' rates, and finds the best rule for them."""
+
     logits: np.ndarray
     membership: np.ndarray | None
     sample: Sample
+    plain: Rule
     goal: Goal
-    max_gap: float
 
-    def best(self, plain: Rule) -> Rule:
-        decisions = self._decide(plain)
+    def best(self) -> Rule:
+        max_gap, confidence = self.goal.max_gap, self.goal.confidence
+        assert max_gap is not None
+        decisions = self._decide(self.plain)
         rates, rows = self.sample.rates(decisions), self.sample.independent_rows(decisions)
-        if self.goal.confidence is not None:
+        if confidence is not None:
+            windows = Windows.with_confidence(rates, rows, max_gap, confidence)
+            if not windows.excess(rates):
+                return self.plain
             # The sampling errors depend on the rates, so a first solution sets them for a second.
-            for _ in range(2):
-                windows = Windows.with_confidence(rates, rows, self.max_gap, self.goal.confidence)
-                rule = self._best_within(plain, windows)
-                rates = self.sample.rates(self._decide(rule))
-            return rule
+            rates = self.sample.rates(self._decide(self._best_within(windows)))
+            return self._best_within(Windows.with_confidence(rates, rows, max_gap, confidence))
         if self.goal.of_sample:
-            windows = Windows.for_sample(rates, self.sample.rows, self.max_gap)
-            return self._best_within(plain, windows)
-        if not exceeds_beyond_noise(rates, rows, self.max_gap):
-            return plain
-        # Without the group, a tiny group's rate can be steered only by deciding almost nothing.
-        large = np.where(rows >= _STEERABLE_ROWS, rows, 0)
-        if self.membership is not None and (large != rows).any() and (large > 0).sum(1).min() > 1:
-            rule = self._best_worth_its_cost(plain, rates, large)
-            left = self.sample.rates(self._decide(rule))
-            if not exceeds_beyond_noise(left, rows, self.max_gap, level=0.999):
-                return rule
-        return self._best_worth_its_cost(plain, rates, rows)
+            return self._best_within(Windows.for_sample(rates, self.sample.rows, max_gap))
+        if not exceeds_beyond_noise(rates, rows, max_gap):
+            return self.plain
+        return self._best_after_fines(Windows.for_population(rates, rows, max_gap))
 
-    def _best_within(self, plain: Rule, windows: Windows) -> Rule:
-        """There always is one, since saying no to everyone leaves no gap."""
-        rules = [*self._candidates(plain, windows, widenings=(0,)), plain]
+    def _best_within(self, windows: Windows) -> Rule:
+        """The most accurate rule that fits the windows. Saying no to everyone always fits."""
+        rules, _ = self._candidates(windows, np.full_like(windows.radius, np.inf), widenings=[0])
+        rules.append(self.plain)
         gain, rates = self._outcomes(rules)
         return rules[np.lexsort((-gain, windows.excess(rates) > 1e-12))[0]]
 
-    def _best_worth_its_cost(self, plain: Rule, unbound: np.ndarray, rows: np.ndarray) -> Rule:
-        """The best rule within the windows, unless their last stretch is both noise and dear.
+    def _best_after_fines(self, windows: Windows) -> Rule:
+        """The most accurate rule, after a fine for each rate that misses its window.
 
-        A rule that doesn't know the group can equalise small groups' luck only by deciding
-        almost nothing. So once the excess may be noise, the accuracy to be spent is limited.
+        If the group is known, moving its rate by one point changes one in a hundred of its own
+        decisions, and costs at most that share of its `stake`. Without the group the same move can
+        cost far more, and that is paid only for a difference that luck does not explain.
         """
-        windows = Windows.for_population(unbound, rows, self.max_gap)
-        rules = [plain, *self._candidates(plain, windows, widenings=(0, 0.25, 0.5, 1))]
+        sample = self.sample
+        at_stake = sample.weight * np.where(sample.label, self.goal.cost, 1)
+        stake = np.bincount(sample.group, at_stake, sample.groups) / sample.weight.sum()
+        stake = np.broadcast_to(stake, windows.radius.shape)
+        rules, multipliers = self._candidates(windows, stake, _WIDENINGS)
+        rules.insert(0, self.plain)
+        # A fine above a window's multiplier makes it pay to fit that window exactly.
+        fine = np.maximum(stake, 2 * np.abs(multipliers))
         gain, rates = self._outcomes(rules)
-        excess = windows.steps(rates)
-        # A tiny group's error must not blur the gap between the large ones.
-        of_largest = windows.of_largest().steps(rates)
-        nearest = np.lexsort((excess, of_largest))[0]
-        is_nearest = (excess == excess[nearest]) & (of_largest == of_largest[nearest])
-        cost = (gain[0] - gain).clip(min=0)
-
-        def within_noise(level: float) -> np.ndarray:
-            return ~np.array([exceeds_beyond_noise(r, rows, self.max_gap, level) for r in rates])
-
-        allowed = within_noise(0.95) | is_nearest
-        # One sample in twenty fails that test by luck, and is not to be ruined for it.
-        nearly = allowed | (
-            within_noise(0.9999) & (excess <= excess[0] / 4) & (of_largest <= of_largest[0] / 4)
-        )
-        if cost[allowed].min() > 3 * cost[nearly].min():
-            allowed = nearly
-        allowed &= cost <= 3 * cost[allowed].min() + _SPARE_ACCURACY
-        return rules[np.lexsort((-gain, excess, of_largest, ~allowed))[0]]
+        return rules[np.argmax(gain - [windows.total_fine(each, fine) for each in rates])]
 
     def _candidates(
-        self, plain: Rule, windows: Windows, widenings: tuple[float, ...]
-    ) -> Iterator[Rule]:
+        self, windows: Windows, limit: np.ndarray, widenings: Sequence[float]
+    ) -> tuple[list[Rule], np.ndarray]:
+        """Rules that aim at the windows, and the windows' multipliers (R, G), or 0 if unpriced."""
         is_known, two_rates = self.membership is None, len(self.sample.criterion) > 1
-        cut = [plain]
+        rules, uncut, multipliers = [], [self.plain], np.zeros_like(limit)
         # One threshold can't steer two rates, so equalized odds needs prices in any case.
         if not is_known or two_rates:
-            start = replace(plain, blur=_BLUR if two_rates else 0.0)
-            path = [replace(start, prices=prices) for prices in self._prices(start, windows)]
-            yield from path
-            cut += [] if is_known else path[-1:]
-        for rule in cut:
-            cuts = Cuts.of(self._scores(rule), self._gain(), self.sample)
+            start = replace(self.plain, blur=_BLUR if two_rates else 0.0)
+            rules, multipliers = self._priced(start, windows, limit)
+            uncut += rules[-1:] if is_known else []
+        for rule in uncut:
+            cuts = Cuts.of(self._scores(rule), self._gain, self.sample)
             best = cuts.best_by_group if is_known else cuts.best_shared
-            yield from (replace(rule, thresholds=best(windows.widened(w))) for w in widenings)
+            rules += [replace(rule, thresholds=best(windows.widened(w))) for w in widenings]
+        return rules, multipliers
 
-    def _prices(self, start: Rule, windows: Windows) -> Iterator[np.ndarray]:
-        yes, given = expit(self.logits), self.membership
-        given = np.eye(self.sample.groups)[self.sample.group] if given is None else given
-        joint = np.stack([1 - yes, yes], 1)[:, :, None] * given.reshape(
-            len(yes), -1, given.shape[-1]
+    def _priced(
+        self, start: Rule, windows: Windows, limit: np.ndarray
+    ) -> tuple[list[Rule], np.ndarray]:
+        yes, groups = expit(self.logits), self.sample.groups
+        given = np.eye(groups)[self.sample.group] if self.membership is None else self.membership
+        path, multipliers = find_prices(
+            margin=self.goal.cost * yes - (1 - yes),
+            joint=np.stack([1 - yes, yes], 1)[:, :, None] * given.reshape(len(yes), -1, groups),
+            decide=lambda prices: self._decide(replace(start, prices=prices)),
+            sample=self.sample,
+            windows=windows,
+            limit=limit,
+            blur=start.blur,
         )
-        return price_path(
-            self.goal.cost * yes - (1 - yes),
-            joint,
-            self.sample,
-            windows,
-            start.blur,
-            lambda prices: self._decide(replace(start, prices=prices)),
-        )
+        return [replace(start, prices=prices) for prices in path], multipliers
 
+    @cached_property
     def _gain(self) -> np.ndarray:
-        """What a yes to each row is worth: its chance of a positive's cost, less a negative's."""
+        """How much a yes to each row (n,) lowers the expected cost of the errors."""
         label, group, weight = self.sample.label, self.sample.group, self.sample.weight
         logits = self.logits
         if self.membership is None:  # the model may not have seen the group
-            logits = (
-                logits + group_intercepts(logits, label, group, weight, self.sample.groups)[group]
-            )
+            intercepts = group_intercepts(logits, label, group, weight, self.sample.groups)
+            logits = logits + intercepts[group]
         # The model's probability is less noisy than the label.
         yes = label if self.goal.of_sample else expit(logits)
         return weight * (self.goal.cost * yes - (1 - yes))
 
     def _outcomes(self, rules: list[Rule]) -> tuple[np.ndarray, np.ndarray]:
         """Each rule's gain in accuracy over saying no to everyone, and its rates."""
-        gain, total = (
-            self._gain(),
-            self.sample.weight @ np.where(self.sample.label, self.goal.cost, 1),
-        )
-        found = [(gain @ d / total, self.sample.rates(d)) for d in map(self._decide, rules)]
-        return np.array([g for g, _ in found]), np.array([rates for _, rates in found])
+        found = ((self._gain @ d, self.sample.rates(d)) for d in map(self._decide, rules))
+        gain, rates = map(np.array, zip(*found, strict=True))
+        return gain / self.sample.weight.sum(), rates
 
     def _scores(self, rule: Rule) -> np.ndarray:
-        return rule.scores(
-            self.logits, self.sample.group if self.membership is None else self.membership
-        )
+        group = self.sample.group if self.membership is None else self.membership
+        return rule.scores(self.logits, group)
 
     def _decide(self, rule: Rule) -> np.ndarray:
         return self._scores(rule) > 0

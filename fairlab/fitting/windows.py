@@ -13,6 +13,7 @@ from scipy.special import chdtri, ndtri
 from fairlab.errors import InputError
 from fairlab.fitting.sample import ratio
 
+SIGNIFICANCE = 0.05  # a difference that luck gives less often than this counts as real
 _DRAWS = 20_000
 
 
@@ -23,21 +24,22 @@ class Windows:
     luck: np.ndarray  # (R, G) the part of a rate that is put down to sampling
     radius: np.ndarray  # (R, G)
     error: np.ndarray  # (R, G) a rate's standard error
+    rows: np.ndarray  # (R, G)
 
     @classmethod
     def for_sample(cls, rates: np.ndarray, rows: np.ndarray, max_gap: float) -> Self:
-        """The sample's own gap is at most `max_gap`."""
+        """Windows in which the sample's own gap is at most `max_gap`."""
         return cls._of(np.zeros_like(rates), max_gap / 2, rates, rows)
 
     @classmethod
     def for_population(cls, rates: np.ndarray, rows: np.ndarray, max_gap: float) -> Self:
-        """The population's gap is `max_gap` on average, given the unconstrained `rates`.
+        """Windows in which the population's gap is `max_gap` on average, for the plain `rates`.
 
         Half of the groups may end at either edge of the window, and the highest of their true
         rates lies beyond it. So the window narrows by that maximum's expectation (Blom 1958),
         and by a third of a standard error at least, since a gap grows with errors of either sign.
         """
-        noise, trust = luck(rates, rows, level=0.5)
+        noise, trust = _luck(rates, rows, level=0.5)
         at_edge = np.maximum(np.count_nonzero(rows, axis=1, keepdims=True) / 2, 1)
         overshoot = np.maximum(ndtri((at_edge - 0.375) / (at_edge + 0.25)), 1 / 3)
         radius = max_gap / 2 - overshoot * np.sqrt(trust * variances(rates, rows))
@@ -47,7 +49,7 @@ class Windows:
     def with_confidence(
         cls, rates: np.ndarray, rows: np.ndarray, max_gap: float, confidence: float
     ) -> Self:
-        """The population's gap is at most `max_gap` with probability `confidence`.
+        """Windows in which the population's gap is at most `max_gap` with that `confidence`.
 
         The window is the widest for which that holds when the noisiest groups sit at opposite
         edges, with normal sampling errors.
@@ -57,7 +59,7 @@ class Windows:
         noise = np.random.default_rng(0).standard_normal((_DRAWS, *error.shape)) * error
 
         def likely_gap(radius: float) -> float:
-            return float(np.quantile(gap(side * radius + noise, rows), confidence))
+            return float(np.quantile(_gap(side * radius + noise, rows), confidence))
 
         if (least := likely_gap(0)) >= max_gap:
             raise InputError(
@@ -78,42 +80,42 @@ class Windows:
     ) -> Self:
         # A rate moves by a row at a time, and would step over any narrower window.
         radius = np.where(rows > 0, np.maximum(radius, ratio(np.asarray(0.5), rows)), 1)
-        return cls(luck, radius, np.sqrt(variances(rates, rows)))
+        return cls(luck, radius, np.sqrt(variances(rates, rows)), rows)
 
     def widened(self, errors: float) -> Self:
         """These windows, wider by so many standard errors on either side."""
         return replace(self, radius=self.radius + errors * self.error)
 
-    def of_largest(self) -> Self:
-        """These windows for the two best-measured groups and their like. The others are free."""
-        error = np.where(self.error > 0, self.error, np.inf)
-        is_large = error <= 2 * np.sort(error, axis=1)[:, 1:2]
-        return replace(self, radius=np.where(is_large, self.radius, 1), error=self.error * is_large)
-
-    def steps(self, rates: np.ndarray) -> np.ndarray:
-        """`excess` in whole tenths of the largest standard error, below which it means nothing."""
-        return np.floor(self.excess(rates) / (0.1 * self.error.max()))
+    def without(self, freed: np.ndarray) -> Self:
+        """These windows, except that the rates in the mask `freed` (R, G) may be anything."""
+        return replace(self, radius=np.where(freed, 1, self.radius))
 
     def excess(self, rates: np.ndarray) -> np.ndarray:
         """For rates (..., R, G), how far they are from fitting into the windows (...,)."""
         true = rates - self.luck
         return ((true - self.radius).max(-1) - (true + self.radius).min(-1)).max(-1).clip(min=0)
 
+    def total_fine(self, rates: np.ndarray, fine: np.ndarray) -> float:
+        """The sum of each rate's distance from its window times its `fine`, at the best centres."""
+        true = rates - self.luck
+        # The sum is piecewise linear in a centre, so it is least where some rate is on an edge.
+        centres = np.hstack([true - self.radius, true + self.radius]).T[:, :, None]  # (2 G, R, 1)
+        distance = (np.abs(true - centres) - self.radius).clip(min=0)
+        return float((fine * distance).sum(2).min(0).sum())
 
-def gap(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
+
+def _gap(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The largest difference (...,) between two groups in rates (..., R, G)."""
     highest, lowest = np.where(rows > 0, rates, -1), np.where(rows > 0, rates, 2)
     return (highest.max(-1) - lowest.min(-1)).max(-1).clip(min=0)
 
 
-def exceeds_beyond_noise(
-    rates: np.ndarray, rows: np.ndarray, max_gap: float, level: float = 0.95
-) -> bool:
+def exceeds_beyond_noise(rates: np.ndarray, rows: np.ndarray, max_gap: float) -> bool:
     """Whether the gap is above `max_gap` once all that may well be luck is taken out."""
-    return bool(gap(rates - luck(rates, rows, level)[0], rows) > max_gap)
+    return bool(_gap(rates - _luck(rates, rows, 1 - SIGNIFICANCE)[0], rows) > max_gap)
 
 
-def luck(rates: np.ndarray, rows: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+def _luck(rates: np.ndarray, rows: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
     """The part of each rate that shrinking towards the mean removes, and the share that it keeps.
 
     The variance between the groups' true rates is estimated after DerSimonian and Laird (1986),

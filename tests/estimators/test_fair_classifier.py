@@ -212,6 +212,21 @@ def test_a_few_stray_rows_of_a_third_group_change_little(strays, seed):
     assert np.mean(found == NEW_Y) > np.mean(clean == NEW_Y) - 0.01
 
 
+@pytest.mark.parametrize("seed", [1, 14])  # draws in which the 300 rows are unusual by luck
+def test_the_luck_of_a_small_group_that_the_inputs_hide_costs_no_accuracy(seed):
+    rng = np.random.default_rng(seed)
+    group = rng.integers(2, size=20_000)
+    inputs = rng.normal(size=(20_000, 2)) + np.outer(1 - 2 * group, [0.3, 0.6])
+    label = rng.random(20_000) < expit(1.5 * inputs[:, 0] - 0.5)
+    with_third = np.where(np.arange(20_000) < 300, 2, group)
+    clean, found = (
+        FairClassifier("linear").fit(inputs, label, sensitive_features=groups).predict(inputs)
+        for groups in (group, with_third)
+    )
+    assert np.mean(found == label) > np.mean(clean == label) - 0.005
+    assert demographic_parity_difference(label, found, sensitive_features=group) < 0.025
+
+
 @pytest.mark.parametrize("is_known", [False, True])
 def test_the_bound_holds_around_a_classifier_with_coarse_unsteady_scores(is_known):
     numbers, new = (table.assign(job=table.job == "mason") for table in (X, NEW))

@@ -88,6 +88,10 @@ def test_a_confidence_holds_that_often_and_the_default_does_not():
     assert share_within(Goal(0.04)) < 0.75
 
 
+def test_a_confidence_leaves_decisions_alone_that_surely_comply():
+    assert fit(draw(0, 20_000, [0, 0]), Goal(0.1, confidence=0.95), True).is_plain
+
+
 def test_a_confidence_is_refused_on_too_few_rows():
     with pytest.raises(InputError, match="rows are too few"):
         fit(draw(0, 1000, UNEQUAL), Goal(0.02, confidence=0.95), True)
@@ -108,6 +112,15 @@ def test_a_small_group_that_really_differs_is_not_lost_among_large_ones():
     rows = draw(0, 30_000, means, shares=[0.498, 0.498, 0.004])
     assert true_gap(Rule.plain(3), means) > 0.5
     assert true_gap(fit(rows, Goal(0.02), True), means) < 0.15
+
+
+def test_a_small_group_that_really_differs_is_corrected_even_by_a_weak_proxy():
+    def drawn(seed, rows):
+        return draw(seed, rows, [0, 0, -0.8], proxy=0.5, shares=[0.49, 0.49, 0.02])
+
+    new = drawn(1, 100_000)
+    assert gap_of(new.logits > 0, new) > 0.2
+    assert gap_of(decide(fit(drawn(0, 20_000), Goal(0.02), False), new, False), new) < 0.06
 
 
 def test_copies_of_a_person_are_no_evidence():
