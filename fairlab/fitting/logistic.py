@@ -1,4 +1,4 @@
-"""A ridge logistic regression: the trees' rival, fold for fold, and a reader of groups."""
+"""A ridge logistic regression, as the alternative to trees and as an estimate of the group."""
 
 import warnings
 from collections.abc import Sequence
@@ -10,10 +10,11 @@ from scipy import sparse
 
 from fairlab.data.encoding import Encoder
 from fairlab.data.records import Records
+from fairlab.errors import Notice
 
 _CHOLESKY_WIDTH = 200  # above this many features, forming the Hessian costs more than it saves
 _MOST_DENSE_CELLS = 5_000_000
-_MOST_STEPS = 30  # the penalty keeps the optimum finite, and about six steps reach it
+_MOST_STEPS = 100  # the penalty keeps the optimum finite, and about six steps reach it
 
 
 @dataclass(frozen=True)
@@ -22,36 +23,33 @@ class Logistic:
     encoder: Encoder | None = None  # None where the inputs are features already
 
     @classmethod
-    def of_table(cls, train: Records, _: Records) -> Self:
+    def of_table(cls, train: Records, held_out: Records) -> Self:
         """For inputs that hold numbers and the codes of categories."""
         encoder = Encoder.fit(train, with_group=False)
         features = train.replace(inputs=table_features(encoder, train.inputs))
-        return replace(cls.of_features(features, _), encoder=encoder)
+        return replace(cls.of_features(features, held_out), encoder=encoder)
 
     @classmethod
     def of_features(cls, train: Records, _: Records) -> Self:
-        """For a dense or sparse matrix. The penalty is a standard normal prior on each weight."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
+        """For a dense or sparse matrix of features.
 
+        The penalty is a standard normal prior on each weight. Dense columns are first centred, and
+        scaled down to a spread of at most 1, since the solver stalls on columns of unlike sizes.
+        """
         features: Any = train.inputs.astype(np.float64)
         weight = train.weight / train.weight.mean()
         if not features.shape[1]:
             return cls(np.log([[weight @ train.label / (weight @ (1 - train.label))]]))
-        is_narrow = features.shape[1] <= _CHOLESKY_WIDTH
-        if sparse.issparse(features) and np.prod(features.shape) <= _MOST_DENSE_CELLS:
+        if sparse.issparse(features):
+            if np.prod(features.shape) > _MOST_DENSE_CELLS:
+                return cls(_newton_path(features, train.label, weight))
             features = features.toarray()
-        solver = "newton-cholesky" if is_narrow else "newton-cg"
-        model = LogisticRegression(solver=solver, max_iter=1, warm_start=True)
-        path, logits = [], np.zeros(len(train))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            for _step in range(_MOST_STEPS):
-                model.fit(features, train.label, weight)
-                path.append(np.append(model.coef_, model.intercept_))
-                before, logits = logits, features @ path[-1][:-1] + path[-1][-1]
-                if np.abs(logits - before).mean() < 0.01:
-                    break
-        return cls(np.array(path))
+        mean, scale = features.mean(0), features.std(0).clip(min=1)
+        features -= mean
+        features /= scale
+        path = _newton_path(features, train.label, weight)
+        weights = path[:, :-1] / scale
+        return cls(np.column_stack([weights, path[:, -1] - weights @ mean]))
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -78,7 +76,31 @@ class Logistic:
         return np.array([features @ step[:-1] + step[-1] for step in steps])
 
 
+def _newton_path(features: Any, label: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The weights and the bias (steps, width + 1) after each step, until the logits settle."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    solver = "newton-cholesky" if features.shape[1] <= _CHOLESKY_WIDTH else "newton-cg"
+    model = LogisticRegression(solver=solver, max_iter=1, warm_start=True)
+    path, logits = [], np.zeros(len(label))
+    for _ in range(_MOST_STEPS):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.fit(features, label, weight)
+        path.append(np.append(model.coef_, model.intercept_))
+        before, logits = logits, features @ path[-1][:-1] + path[-1][-1]
+        if np.abs(logits - before).mean() < 0.01:
+            break
+    else:
+        warnings.warn(
+            f"A logistic regression had not converged after {_MOST_STEPS} steps, so the model may "
+            "be less accurate than it could be. Bring the columns to similar scales.",
+            Notice,
+            stacklevel=2,
+        )
+    return np.array(path)
+
+
 def table_features(encoder: Encoder, inputs: np.ndarray) -> Any:
-    if not encoder.is_wide:
-        return encoder(inputs, np.zeros(len(inputs)))
-    return encoder.sparse(inputs, np.zeros(len(inputs)))
+    encode = encoder.sparse if encoder.is_wide else encoder
+    return encode(inputs, np.zeros(len(inputs)))
