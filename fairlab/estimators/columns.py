@@ -35,7 +35,7 @@ class Columns:
         )
 
     def __call__(self, X: Any) -> Any:
-        """(n, columns) float64, as `Records.inputs` holds them."""
+        """The inputs (n, columns) in float64, as `Records` holds them."""
         if self.stays_sparse:
             return sparse.csr_matrix(X, dtype=np.float64)
         table = _frame(X.toarray() if sparse.issparse(X) else X)

@@ -1,16 +1,13 @@
 """The most accurate decisions within a fairness gap, as a scikit-learn classifier."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
-from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -18,16 +15,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fairlab.data.arrays import codes_of
 from fairlab.data.copies import find_people
 from fairlab.data.records import Records, Schema
-from fairlab.errors import InputError, Notice
+from fairlab.errors import InputError
 from fairlab.estimators.columns import Columns
 from fairlab.estimators.sensitive_features import Groups
-from fairlab.fitting.bagging import Bag, cross_fit
+from fairlab.fitting.bagging import Bag
 from fairlab.fitting.boosting import Boosting
 from fairlab.fitting.criteria import check_comparable
-from fairlab.fitting.fair_model import Decider, FairModel
-from fairlab.fitting.folds import Folds
+from fairlab.fitting.fair_model import FairModel
 from fairlab.fitting.gap_rule import Goal, cost_of
-from fairlab.fitting.wrapped import Wrapped, has_ties, like_its_folds, untied
+from fairlab.fitting.one_decision import notice_one_decision
+from fairlab.fitting.wrapped import fit_wrapped, untied
+
+_CHECKED_ROWS = 1000  # enough to see that nearly all decisions are the same
 
 
 class FairClassifier(ClassifierMixin, BaseEstimator):
@@ -100,7 +99,10 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         sensitive_features: Any = None,
         people: Any = None,
     ) -> Self:
-        """Rows pair up by position. Rows with the same entry in `people` share a fold."""
+        """Fit the model and its rule.
+
+        The arguments are matched by position. Rows with the same entry in `people` share a fold.
+        """
         X = self._validated(X, y, reset=True)
         rows = self._records(X, y, sensitive_features, sample_weight, people)
         goal = Goal(self.max_gap, self.constraint, self.confidence, cost=self._cost(rows))
@@ -112,12 +114,22 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         if self._is_own_model:
             self.model_ = self._fit_own(rows, goal, rng)
         else:
-            self.model_ = self._fit_callers(X, rows, goal, rng, sample_weight is not None)
-        self._notice_collapse(X, rows[:: -(-len(rows) // 1000)])
+            self.model_, self._tie_breaker = fit_wrapped(
+                self.estimator,
+                X,
+                rows,
+                goal,
+                rng,
+                classes=self.classes_,
+                is_weighted=sample_weight is not None,
+                group_is_known=self.group_at_prediction,
+            )
+        if not self.model_.decider.rule.is_plain:
+            self._notice_one_decision(X, rows[:: -(-len(rows) // _CHECKED_ROWS)])
         return self
 
     def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """Scores (n,). The decision is positive where they are above 0."""
+        """The scores (n,). The decision is positive where they are above 0."""
         logits, inputs, group = self._logits(X, sensitive_features)
         return self.model_.decider.scores(logits, inputs, group)
 
@@ -126,11 +138,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[(scores > 0).astype(int)]
 
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """(n, 2), shifted by the rule so that the likelier class is the decision."""
+        """The probabilities (n, 2), shifted so that the likelier class is the decision."""
         return _both(self.decision_function(X, sensitive_features=sensitive_features))
 
     def calibrated_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """(n, 2): how likely each class is, which neither the rule nor the costs have shifted."""
+        """The probabilities (n, 2) as they are before the rule and the costs shift them."""
         return _both(self._logits(X, sensitive_features)[0])
 
     def score(
@@ -161,49 +173,12 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             group_is_known=self.group_at_prediction,
         )
 
-    def _fit_callers(
-        self, X: Any, rows: Records, goal: Goal, rng: np.random.Generator, is_weighted: bool
-    ) -> FairModel:
-        if not hasattr(self.estimator, "predict_proba"):
-            raise InputError(
-                f"The estimator {self.estimator!r} has no predict_proba. Give a classifier that "
-                "has one, such as CalibratedClassifierCV around yours, or 'trees' or 'linear'."
-            )
-
-        def part(rows: Records) -> Any:
-            return _safe_indexing(X, rows.row)
-
-        def family(train: Records, _: Records) -> Wrapped:
-            weights = {_weight_argument(self.estimator): train.weight} if is_weighted else {}
-            labels = self.classes_[train.label]
-            return Wrapped(clone(self.estimator).fit(part(train), labels, **weights))
-
-        folds = Folds.deal(rows, rng)
-        fitted = cross_fit(family, rows, folds, inputs_of=part)
-        some, logits = np.flatnonzero(folds.of_row == 0)[:1000], fitted.logits
-        bag = like_its_folds(fitted, part(rows[some]), logits[some])
-        if self.group_at_prediction and goal.max_gap is not None and has_ties(logits):
-            trees = cross_fit(Boosting(), rows, folds)
-            self._tie_breaker, logits = trees.bag, untied(logits, trees.logits)
-        group_family = None if self.group_at_prediction else Boosting().for_groups()
-        decider = Decider.fit(logits, rows, folds, goal, group_family=group_family)
-        return FairModel(bag, decider, with_group=False)
-
-    def _notice_collapse(self, X: Any, rows: Records) -> None:
-        decider = self.model_.decider
-        if decider.rule.is_plain:
-            return
+    def _notice_one_decision(self, X: Any, rows: Records) -> None:
         logits = self._logits_of(_safe_indexing(X, rows.row), rows.inputs, rows.group)
-        before = (logits > -np.log(decider.rule.cost)).mean()
-        after = (decider.scores(logits, rows.inputs, rows.group) > 0).mean()
-        if min(after, 1 - after) < 0.01 and min(before, 1 - before) > 0.05:
-            remedy = "" if self.group_at_prediction else ", or set group_at_prediction=True"
-            warnings.warn(
-                "The bound on the gap is met only by giving almost everyone the same decision. "
-                f"Allow a larger max_gap{remedy}.",
-                Notice,
-                stacklevel=3,
-            )
+        decisions = self.model_.decider.scores(logits, rows.inputs, rows.group) > 0
+        remedy = "Try a larger max_gap"
+        remedy += "." if self.group_at_prediction else ", or group_at_prediction=True."
+        notice_one_decision(decisions, rows, "training rows", remedy)
 
     def _validated(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
         if not hasattr(X, "columns"):
@@ -264,7 +239,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         return cost_of(costs, rows.label, rows.weight)
 
     def _logits(self, X: Any, groups: Any) -> tuple[np.ndarray, Any, np.ndarray]:
-        """The calibrated logits, and the inputs and groups that the rule goes on with."""
+        """The calibrated logits, and the inputs and groups in the form that the rule needs."""
         check_is_fitted(self, "model_")
         X = self._validated(X, reset=False)
         group = np.zeros(X.shape[0], dtype=int)
@@ -281,13 +256,6 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     def _logits_of(self, X: Any, inputs: Any, group: np.ndarray) -> np.ndarray:
         logits = self.model_.logits(inputs if self._is_own_model else X, group)
         return untied(logits, self._tie_breaker.logits(inputs)) if self._tie_breaker else logits
-
-
-def _weight_argument(estimator: Any) -> str:
-    """Without metadata routing, a Pipeline wants to be told the step that takes the weights."""
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        return f"{estimator.steps[-1][0]}__{_weight_argument(estimator[-1])}"
-    return "sample_weight"
 
 
 def _are_large(group: np.ndarray) -> bool:

@@ -17,7 +17,7 @@ _NAME = "sensitive_features"
 @dataclass(frozen=True)
 class Groups:
     names: np.ndarray  # (G,) as the caller gave them; tuples where there are several columns
-    edges: tuple[float, ...] = ()  # where the groups are bins of a number
+    edges: tuple[float, ...] = ()  # the bins' edges, if the groups are ranges of a number
 
     @classmethod
     def fit(cls, values: Any, rows: int, bins: int | Sequence[float] | None) -> Self:
@@ -39,7 +39,7 @@ class Groups:
         return cls(distinct)
 
     def __call__(self, values: Any, rows: int) -> np.ndarray:
-        """(n,) indices into `names`."""
+        """Each row's index (n,) into `names`."""
         codes, distinct = codes_of(_NAME, values, rows)
         if self.edges:
             return binned(distinct, self.edges)[codes]

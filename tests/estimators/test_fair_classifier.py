@@ -126,7 +126,7 @@ def test_an_age_needs_bins_which_also_cut_new_rows():
 
 def test_a_bound_that_only_a_constant_meets_is_noticed():
     is_top = X.skill > 1.5
-    with pytest.warns(Notice, match="almost everyone the same decision"):
+    with pytest.warns(Notice, match="One decision for nearly everyone.*larger max_gap"):
         FairClassifier("linear", max_gap=0).fit(X[["skill"]], is_top, sensitive_features=is_top)
 
 
