@@ -17,13 +17,16 @@ from fairlab.fitting.folds import Folds
 from fairlab.fitting.logistic import Logistic
 from fairlab.fitting.vote import Vote
 
+_TRIAL_ROWS = 12_000  # the linear model's trial learns from this many rows, or a tenth if more
+_TRIAL_HELD_OUT_ROWS = 5_000
+
 
 class Model(Protocol):
     def logits(self, inputs: Any) -> np.ndarray: ...
 
 
 Family = Callable[[Records, Records], Model]
-"""(training rows, held-out rows on which to stop early) -> a model of their label."""
+"""Fits a model of the label to training rows. It may stop early on the held-out rows."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,8 @@ class Bag:
 
 @dataclass(frozen=True)
 class CrossFit:
+    """The folds' models, and the scores that they gave to rows that they had not seen."""
+
     bag: Bag
     logits: np.ndarray  # (n,) calibrated and out of fold, or NaN for rows that no fold held out
 
@@ -114,9 +119,6 @@ def cross_fit(
     return CrossFit(Bag(tuple(models), calibration), calibration(logits))
 
 
-_TRIAL_ROWS, _TRIAL_HELD_OUT_ROWS = 12_000, 5_000
-
-
 def linear_does_better(rival: CrossFit, rows: Records, folds: Folds) -> bool:
     """Whether a logistic regression has a lower held-out log loss than `rival`.
 
@@ -124,9 +126,7 @@ def linear_does_better(rival: CrossFit, rows: Records, folds: Folds) -> bool:
     """
     needed = np.bincount(folds.of_row).cumsum().searchsorted(_TRIAL_HELD_OUT_ROWS) + 1
     folds = replace(folds, used=min(folds.used, int(needed)))
-    taken = np.random.default_rng(0).random(len(rows)) * len(rows) < max(
-        _TRIAL_ROWS, len(rows) / 10
-    )
+    taken = np.random.default_rng(0).random(len(rows)) < max(_TRIAL_ROWS / len(rows), 0.1)
 
     def loss(logits: np.ndarray) -> float:
         losses = np.logaddexp(0, (1 - 2 * rows.label[folds.held_out]) * logits[folds.held_out])

@@ -1,4 +1,4 @@
-"""Gradient-boosted trees for a binary label, by LightGBM, with categories and gaps as they are."""
+"""Gradient-boosted trees for a binary label, by LightGBM, which reads categories and NaN."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Trees:
+    """One fitted LightGBM model."""
+
     booster: "Booster"
 
     @classmethod
@@ -33,7 +35,7 @@ class Trees:
         return self.booster.current_iteration()
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
-        """(n,) for inputs (n, columns) as `Records` holds them."""
+        """The logits (n,) for inputs (n, columns) as `Records` holds them."""
         return self.staged(inputs, [self.rounds])[0]
 
     def staged(self, inputs: np.ndarray, rounds: Sequence[int]) -> np.ndarray:
@@ -49,7 +51,7 @@ class Trees:
 class Boosting:
     """Grows trees until the loss on held-out rows has not fallen for `patience` rounds."""
 
-    learning_rate: float | Literal["auto"] = "auto"  # by the number of rows, as is `leaves`
+    learning_rate: float | Literal["auto"] = "auto"  # "auto" goes by the number of rows
     leaves: int | Literal["auto"] = "auto"
     min_leaf_rows: int = 20
     max_rounds: int = 1000
@@ -79,11 +81,11 @@ class Boosting:
         return replace(self, learning_rate=0.3, patience=5, max_rounds=min(self.max_rounds, 60))
 
     def __call__(self, train: Records, held_out: Records) -> Trees:
-        import lightgbm  # takes a moment, which a run without trees is spared
+        import lightgbm  # slow to import, and not needed by a run without trees
 
         rows = len(train) + len(held_out)
         settings = self.for_rows(rows)
-        caution = int(np.clip(rows / 800, 10, 50))  # in splitting on a category's rarer levels
+        caution = int(np.clip(rows / 800, 10, 50))  # damps splits on a category's rarer levels
         parameters = {
             "objective": "binary",
             "learning_rate": settings.learning_rate,

@@ -1,4 +1,4 @@
-"""Platt's (1999) scaling: the straight line that makes logits honest on held-out rows."""
+"""Platt's (1999) scaling: a straight line that calibrates logits on held-out rows."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,7 +16,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, logits: np.ndarray, label: np.ndarray, weight: np.ndarray) -> Self:
-        """By Newton's method, from a flat line, where it can't overshoot."""
+        """Newton's method starts from a flat line, from which it can't overshoot."""
         if not len(label):
             return cls()
         design = np.column_stack([logits, np.ones(len(logits))])
@@ -31,7 +31,7 @@ class Calibration:
         return cls(*line.tolist())
 
     def __call__(self, logits: Any) -> Any:
-        """For an array or a tensor."""
+        """The calibrated logits, for an array or a tensor."""
         return self.slope * logits + self.intercept
 
 

@@ -2,7 +2,7 @@
 
 PARITY = "demographic_parity"
 
-# One row a rate: whether it counts the rows with label 0, and those with label 1.
+# Each pair stands for a rate, and says whether it counts the rows with label 0 and with label 1.
 CRITERIA = {
     PARITY: [[1, 1]],
     "equal_opportunity": [[0, 1]],
@@ -10,7 +10,7 @@ CRITERIA = {
 }
 
 GAPS = {  # the figure that each constraint bounds
-    "demographic_parity": "dp_gap",
+    PARITY: "dp_gap",
     "equal_opportunity": "equal_opportunity_gap",
     "equalized_odds": "eo_gap",
 }

@@ -23,7 +23,7 @@ class Design:
     """The inputs, whitened, beside a constant."""
 
     matrix: Tensor | Product  # (n, d): ones, columns of unit variance, and zeros as padding
-    to_model: Tensor  # (d, d): from these coordinates to the model's weights and bias
+    to_model: Tensor  # (d, d): maps these coordinates to the model's weights and bias
 
     @classmethod
     def of(cls, inputs: Tensor | SparseRows) -> Self:

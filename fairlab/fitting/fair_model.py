@@ -34,9 +34,10 @@ class Decider:
         group_family: Family | None,
         in_sample: bool = False,
     ) -> Self:
-        """From out-of-fold `logits` (n,). With a `group_family`, that estimates the group.
+        """Set the rule on out-of-fold `logits` (n,).
 
-        For a bound on these very rows, give the finished model's logits and set `in_sample`.
+        If the rule will not be told the group, `group_family` fits the models that estimate it. For
+        a bound on these very rows, give the finished model's logits and set `in_sample`.
         """
         held = folds.held_out
 
@@ -52,6 +53,7 @@ class Decider:
                 person=rows.person[held],
             )
 
+        # If the model's own decisions can stand, the group need not be estimated.
         told = rule(None)
         if group_family is None or told.is_plain:
             return cls(told)
@@ -73,7 +75,7 @@ class Decider:
         return self.membership is None and bool(np.ptp(rule.thresholds) or rule.prices.any())
 
     def scores(self, logits: np.ndarray, inputs: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """(n,), of which those above 0 are positive decisions."""
+        """The scores (n,), of which those above 0 are positive decisions."""
         return self.rule.scores(logits, self.membership(inputs) if self.membership else group)
 
 
@@ -118,7 +120,7 @@ class FairModel:
         return self.bag.logits(_beside(inputs, group) if self.with_group else inputs)
 
     def scores(self, inputs: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """(n,), of which those above 0 are positive decisions."""
+        """The scores (n,), of which those above 0 are positive decisions."""
         return self.decider.scores(self.logits(inputs, group), inputs, group)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairlab.data.records import Records
 
-_ENOUGH_ROWS = 20_000  # held out from each group: a rate's standard error is then below 0.004
+_ENOUGH_ROWS = 20_000  # with so many held-out rows, a group's rate has an error below 0.004
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from fairlab.fitting.folds import Folds
 class Membership:
     """Models that tell each group from the rest, among the rows that each of R rates counts."""
 
-    bags: tuple[tuple[Bag, ...], ...]  # [rate][group]; of two groups, only the second has one
+    bags: tuple[tuple[Bag, ...], ...]  # by rate and group; two groups need only the second's bag
 
     @classmethod
     def fit(
@@ -49,7 +49,7 @@ class Membership:
 
 
 def _probabilities(logits: np.ndarray) -> np.ndarray:
-    """From the models' logits (R, models, n)."""
+    """The groups' probabilities (n, G) or (n, 2, G), from the models' logits (R, models, n)."""
     if logits.shape[1] == 1:
         logits = np.concatenate([-logits, logits], axis=1)
     by_rate = softmax(log_expit(logits.transpose(2, 0, 1)), axis=2)

@@ -29,7 +29,7 @@ class Sample:
 
     @cached_property
     def rows(self) -> np.ndarray:
-        """The rows (R, G) of equal weight that would be as informative (Kish 1965)."""
+        """How many rows (R, G) of equal weight would be as informative (Kish 1965)."""
         return ratio(self.mass**2, self._sums(self.weight**2))
 
     def rates(self, decisions: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 from fairlab.fitting.sample import Sample, ratio
 from fairlab.fitting.windows import Windows
 
-_CUTS = 4096
-_WINDOWS = 40_000
+_CUTS = 4096  # the most thresholds to try
+_CENTRES = 40_000  # the most placements of the windows to try
 _MARGIN = 1e-4  # keeps a cut clear of tied scores, whatever their rounding
 
 
@@ -18,7 +18,7 @@ class Cuts:
     """C candidate thresholds, highest first, and what each would do in each group."""
 
     at: np.ndarray  # (C,)
-    gain: np.ndarray  # (C, G) over saying no to everyone
+    gain: np.ndarray  # (C, G) how much better than saying no to everyone
     rates: np.ndarray  # (C, R, G), which rise along C
     present: np.ndarray  # (G,) whether the group has rows
 
@@ -50,7 +50,7 @@ class Cuts:
         """
         true = self.rates - windows.luck
         highest, lowest = true + windows.radius, true - windows.radius
-        most = round(_WINDOWS ** (1 / true.shape[1]))
+        most = round(_CENTRES ** (1 / true.shape[1]))
         options = [np.unique(edges) for edges in highest.swapaxes(0, 1)]
         options = [np.append(o[:: -(-len(o) // most)], o[-1]) for o in options]
         centres = [axis.ravel() for axis in np.meshgrid(*options)]

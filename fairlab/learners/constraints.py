@@ -15,27 +15,19 @@ class Constraint:
     name: str
     groups: int
 
-    def cells(self, batch: Batch) -> Tensor:
-        """Each row's index into a flattened (label, group) table."""
-        return batch.label.long() * self.groups + batch.group
-
-    def rates(self, positives: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-        """Tables (..., 2 * groups) by cell -> rates (..., R, groups), and the rows behind each."""
-
-        def pool(table: Tensor) -> Tensor:
-            by_label = table.unflatten(-1, (2, self.groups)).unbind(-2)
-            return torch.stack(
-                [a * by_label[0] + b * by_label[1] for a, b in CRITERIA[self.name]], -2
-            )
-
-        return shares(pool(positives), pool(counts)), pool(counts)
-
     def gaps(self, decisions: Tensor, batch: Batch) -> Tensor:
-        """For soft or hard decisions (n,), the differences (R, groups, groups) in their rates.
+        """For soft or hard decisions (n,), the differences (R, groups, groups) in their R rates.
 
         A pair with a group that the batch lacks has no gap.
         """
-        rates, rows = self.rates(
-            *sums_by(decisions, self.cells(batch), 2 * self.groups, batch.weight)
+        cell = batch.label.long() * self.groups + batch.group
+        positives, rows = map(
+            self._by_rate, sums_by(decisions, cell, 2 * self.groups, batch.weight)
         )
+        rates = shares(positives, rows)
         return (rates[:, :, None] - rates[:, None]) * (rows[:, :, None] * rows[:, None] > 0)
+
+    def _by_rate(self, table: Tensor) -> Tensor:
+        """Turns sums (2 * groups,) by label and group into sums (R, groups) by rate and group."""
+        negative, positive = table.unflatten(-1, (2, self.groups)).unbind(-2)
+        return torch.stack([a * negative + b * positive for a, b in CRITERIA[self.name]], -2)

@@ -26,14 +26,14 @@ from fairlab.seeds import stream
 if TYPE_CHECKING:
     from fairlab.learners.base import Learner
 
-_CANNOT_MEMORISE = 200  # people for each weight of a linear model
-_MEMORISED = 1.1  # the validation loss, as a multiple of the training loss
+_CANNOT_MEMORISE = 200  # a linear model with so many people for each weight memorises nothing
+_MEMORISED = 1.1  # a network has memorised if its validation loss is so many times its training's
 
 
 def set_rule(
     learner: "Learner", member: Classifier, rows: Batch, goal: Goal, knows_group: bool
 ) -> None:
-    """`rows` are the member's training rows, with its features as their inputs."""
+    """Give `member` its rule. `rows` are its training rows, with its features as their inputs."""
     if not (goal.of_sample or learner.is_solved):
         rows = unmemorised(learner, member, rows, goal)
     records = as_records(rows, learner.groups)
@@ -42,8 +42,8 @@ def set_rule(
 
     calibration = Calibration()
     if not goal.of_sample:
-        people_a_weight = len(np.unique(records.person)) / (rows.inputs.shape[1] + 1)
-        if learner.is_solved and people_a_weight < _CANNOT_MEMORISE:
+        people_per_weight = len(np.unique(records.person)) / (rows.inputs.shape[1] + 1)
+        if learner.is_solved and people_per_weight < _CANNOT_MEMORISE:
             logits = _out_of_fold(learner, rows, folds)
         held = folds.held_out
         calibration = Calibration.fit(logits[held], records.label[held], records.weight[held])
@@ -91,7 +91,8 @@ def _part(rows: Batch, mask: np.ndarray) -> Batch:
 def unmemorised(learner: "Learner", member: Classifier, train: Batch, goal: Goal) -> Batch:
     """A network's validation rows if it fits its training rows better, or else the training rows.
 
-    Those are many more, so their rates are far less noisy. A confidence takes no such chance.
+    The training rows are many more, so their rates are far less noisy. With a confidence, the
+    validation rows are taken in any case.
     """
     trainer = learner.trainer
     loader = trainer.val_dataloaders
@@ -112,6 +113,6 @@ def unmemorised(learner: "Learner", member: Classifier, train: Batch, goal: Goal
 
     validation = features_of(learner, member, loader)
     errors = cross_entropy(member.logits(validation.inputs), validation.label)
-    surely = errors.mean() - 2 * errors.std() / len(errors) ** 0.5
-    is_memorised = surely > _MEMORISED * loss(train)
+    least_loss = errors.mean() - 2 * errors.std() / len(errors) ** 0.5
+    is_memorised = least_loss > _MEMORISED * loss(train)
     return validation if is_memorised or goal.confidence is not None else train
