@@ -190,7 +190,8 @@ class _Search:
     ) -> tuple[list[Rule], np.ndarray]:
         """Rules that aim at the windows, and the windows' multipliers (R, G), or 0 if unpriced."""
         is_known, two_rates = self.membership is None, len(self.sample.criterion) > 1
-        rules, uncut, multipliers = [], [self.plain], np.zeros_like(limit)
+        rules: list[Rule] = []
+        uncut, multipliers = [self.plain], np.zeros_like(limit)
         # One threshold can't steer two rates, so equalized odds needs prices in any case.
         if not is_known or two_rates:
             start = replace(self.plain, blur=_BLUR if two_rates else 0.0)
