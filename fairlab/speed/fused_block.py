@@ -17,7 +17,7 @@ _GEOMETRY = None, [1, 1], [1, 1], [1, 1], False, [0, 0], 1  # no bias, and a str
 
 
 def pooled_block(inputs: Tensor, convolution: nn.Conv2d, norm: nn.Module) -> Tensor:
-    """`max_pool2d(relu(norm(convolution(inputs))), 2)` for a 3x3 convolution that keeps the size."""
+    """`max_pool2d(relu(norm(convolution(inputs))), 2)` for a padded 3x3 convolution."""
     learns_alone = norm.training and type(norm) is nn.BatchNorm2d  # not frozen, nor synchronised
     if learns_alone and inputs.is_cpu:  # on a GPU, cuDNN's kernels are quicker
         return _PooledBlock.apply(inputs, convolution.weight, norm.weight, norm.bias, norm)
