@@ -22,7 +22,7 @@ def mlp(inputs: int) -> nn.Module:
 CASES = {
     "MLP on 64 rows of 20 columns": (partial(mlp, 20), (64, 20), 400),
     "MLP on 640 embeddings of 768": (partial(mlp, 768), (640, 768), 80),
-    "CNN on 64 pictures of 48 px": (stock_cnn, (64, 3, 48, 48), 8),
+    "CNN on 64 pictures of 48 px": (stock_cnn, (64, 3, 48, 48), 40),
 }
 
 
