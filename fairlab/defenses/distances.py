@@ -95,8 +95,7 @@ def distances(
 _CODE = (
     *(f"defenses/{name}.py" for name in ("distances", "pairs", "sources", "features")),
     "data/encoding",
-    "fitting/products.py",
-    "fitting/solver.py",
+    *(f"fitting/{name}.py" for name in ("inverses", "products", "solver")),
 )
 
 

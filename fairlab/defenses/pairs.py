@@ -10,6 +10,7 @@ from fairlab.defenses.sources import Rows, Sources, Statistic, measure
 from fairlab.fitting.solver import minimise
 
 _HESSIAN_BUDGET = 2**24  # numbers in the Hessians of the pairs that are solved together
+_WIDE = 128  # columns, above which inverting a Hessian for each pair costs more than it saves
 
 PairObjective = Callable[[Sequence[Rows], Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 """(all sources' rows, first sources (A,), second sources (A,), weights (A, d)) -> as `Evaluate`."""
@@ -28,9 +29,13 @@ def compare(
     """
     count, width, _ = sources.moments.shape
     matrix = sources.moments.new_zeros(count, count)
-    for chunk in pairs.to(matrix.device).split(max(_HESSIAN_BUDGET // width**2, 1)):
+    is_wide = width > _WIDE
+    for chunk in pairs.to(matrix.device).split(_HESSIAN_BUDGET // (width * min(width, _WIDE))):
         s, t = chunk.T
-        curvature = sources.moments[s].add_(sources.moments[t]).div_(8)
+        if is_wide:
+            curvature = sources.moments.mean(0) / 4
+        else:
+            curvature = sources.moments[s].add_(sources.moments[t]).div_(8)
         if sources.ridge is not None:
             curvature += sources.ridge
         on_s, on_t = matrix.new_zeros(2, len(chunk))

@@ -76,8 +76,10 @@ def knn(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]:
     points, queries = points.double(), queries.double()
     norms = points.square().sum(1)
     nearest = queries.new_empty(len(queries), most, dtype=torch.long)
+    scratch = queries.new_empty(256, len(points))  # fresh memory costs more than the product
     for block, found in zip(queries.split(256), nearest.split(256), strict=True):
-        found.copy_(torch.addmm(norms, block, points.T, alpha=-2).topk(most, largest=False).indices)
+        distances = torch.addmm(norms, block, points.T, alpha=-2, out=scratch[: len(block)])
+        found.copy_(distances.topk(most, largest=False).indices)
     for count in NEIGHBOURS:
         votes = torch.cat([mass[found[:, :count]].sum(1) for found in nearest.split(4096)])
         yield votes / votes.sum(1, keepdim=True)
@@ -125,7 +127,7 @@ def quadratic(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]
     gram.diagonal().mul_(1 + 1e-4).add_(1 / (len(points) * weight))
     factor, failed = torch.linalg.cholesky_ex(gram)
     dual = torch.cholesky_solve(mass / weight[:, None] - prior, factor)
-    scores = torch.cat([kernel(block) @ dual for block in queries.split(2048)])
+    scores = torch.cat([kernel(block) @ dual for block in queries.split(256)])
     if failed:  # wild outliers can overwhelm single precision
         scores = torch.zeros_like(scores)
     # Away from the points the scores drift toward the largest group, so only their order is used.

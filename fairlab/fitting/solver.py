@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.linalg import vecdot
 
 from fairlab.errors import Notice
+from fairlab.fitting.inverses import Dense, Factored, inverted
 
 Evaluate = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """(problems (A,), their weights (A, d)) -> loss and gap (A, 2), and their gradients (A, 2, d)."""
@@ -32,6 +33,8 @@ def minimise(
 ) -> Tensor:
     """The weights (P, d) that minimise loss + |gap|, given rough Hessians `curvature` (P, d, d).
 
+    One `curvature` (d, d) may serve all problems, which then hold no matrix of their own.
+
     A problem is done, and costs nothing further, once a full step promises a decrease of less
     than `tolerance`. It also ends if rounding hides the promised decrease, or after
     `MAX_ITERATIONS`, with a `Notice` if it was far from done. A caller that wants only a rough
@@ -40,12 +43,12 @@ def minimise(
     solution, left = start.clone(), start.new_zeros(len(start))
     last = MAX_ITERATIONS if max_iterations is None else max_iterations
     active, weights = torch.arange(len(start), device=start.device), start
-    inverse = _inverse(curvature)
+    inverse = inverted(curvature, len(start))
     values, gradients = evaluate(active, weights)
     length, price = start.new_ones(len(start)), start.new_zeros(len(start))
 
     for iteration in range(last + 1):
-        direction, multiplier = _direction(values, gradients, gradients @ inverse)
+        direction, multiplier = _direction(values, gradients, inverse.times(gradients))
         # Charging more for the gap than its multiplier calls for would only reject good steps.
         price = torch.maximum(price, 2 * multiplier.abs()).clamp(max=1)
         predicted = values + vecdot(gradients, direction[:, None])
@@ -56,10 +59,8 @@ def minimise(
         if not len(unsolved) or iteration == last:
             break
         if len(unsolved) < 0.9 * len(active):  # copying the matrices pays only now and then
-            state = active, weights, values, gradients, inverse, length, price
-            active, weights, values, gradients, inverse, length, price = (
-                s[unsolved] for s in state
-            )
+            state, inverse = (active, weights, values, gradients, length, price), inverse[unsolved]
+            active, weights, values, gradients, length, price = (s[unsolved] for s in state)
             direction, multiplier, promise = (s[unsolved] for s in (direction, multiplier, promise))
 
         step = length[:, None] * direction
@@ -105,21 +106,12 @@ def _direction(values: Tensor, gradients: Tensor, scaled: Tensor) -> tuple[Tenso
     return -scaled[:, 0] - multiplier[:, None] * scaled[:, 1], multiplier
 
 
-def _update(inverse: Tensor, step: Tensor, change: Tensor) -> None:
+def _update(inverse: Dense | Factored, step: Tensor, change: Tensor) -> None:
     """BFGS's update of the inverse Hessians, in place, where a step met positive curvature."""
     bend = vecdot(step, change)[:, None]
     usable = bend.isfinite() & (bend > 1e-12)
     step = torch.where(usable, step / bend, 0)
     change = torch.where(usable, change, 0)
-    mapped = (change[:, None] @ inverse)[:, 0]
+    mapped = inverse.times(change[:, None])[:, 0]
     half = (bend.nan_to_num(0, 0, 0) + vecdot(change, mapped)[:, None]) / 2 * step - mapped
-    inverse.baddbmm_(torch.stack([step, half], 2), torch.stack([half, step], 1))
-
-
-def _inverse(curvature: Tensor) -> Tensor:
-    ridged = curvature.clone()
-    diagonal = ridged.diagonal(dim1=1, dim2=2)
-    diagonal += 1e-4 * (diagonal.amax(1, keepdim=True) + 1e-2)
-    identity = torch.eye(ridged.shape[1], dtype=ridged.dtype, device=ridged.device)
-    root = torch.linalg.solve_triangular(torch.linalg.cholesky(ridged), identity, upper=False)
-    return root.mT @ root
+    inverse.add(step, half)

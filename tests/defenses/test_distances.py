@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from benchmarks import ordinary_flea as ordinary
+from benchmarks.pools import pool
 from fairlab.adversaries.attacks import ATTACKS
 from fairlab.adversaries.per_source import attack_each
 from fairlab.data.encoding import encoder
@@ -12,7 +13,7 @@ from fairlab.defenses import distances as module
 from fairlab.defenses import pairs, sources
 from fairlab.defenses.distances import DISTANCES, distances
 from fairlab.defenses.features import features
-from fairlab.errors import InputError
+from fairlab.errors import InputError, Notice
 from fairlab.fitting.products import Product
 from tests.examples import table
 
@@ -105,3 +106,17 @@ def test_three_groups_and_too_many_sources_are_refused():
         measured(table(groups=3))
     with pytest.raises(InputError, match="at most 1000 sources"):
         measured(table(2002, sources=1001))
+
+
+def test_wide_sources_that_share_one_hessian_are_as_far_apart_as_with_their_own(monkeypatch):
+    records = pool(2400, columns=60, sources=4)
+
+    def found(wide):
+        monkeypatch.setattr(pairs, "_WIDE", wide)
+        return distances(records, ["discrepancy", "disparity"], "cpu", store=False)
+
+    with pytest.warns(Notice, match="held-out"):
+        shared, own = found(wide=10), found(wide=1000)
+    assert own["discrepancy"][0, 1] > 0.3  # the first source flips its labels
+    for name in own:
+        assert_allclose(shared[name], own[name], atol=0.02)

@@ -7,7 +7,10 @@ from fairlab.fitting.solver import minimise, whitener
 
 
 @pytest.mark.parametrize("price", [0.0, 0.1, 1.0, 100.0])
-def test_reaches_the_closed_form_minimum_of_a_quadratic_plus_an_absolute_value(price):
+@pytest.mark.parametrize(
+    "curvature", [torch.eye(6).expand(30, 6, 6), torch.eye(6)], ids=["each", "one"]
+)
+def test_reaches_the_closed_form_minimum_of_a_quadratic_plus_an_absolute_value(price, curvature):
     torch.manual_seed(0)
     root, centre, normal = torch.randn(30, 12, 6), torch.randn(30, 6), torch.randn(30, 6)
     hessian = root.mT @ root / 12
@@ -17,7 +20,7 @@ def test_reaches_the_closed_form_minimum_of_a_quadratic_plus_an_absolute_value(p
         loss, gap = (slope * (w - centre[p])).sum(1) / 2, price * (normal[p] * w).sum(1)
         return torch.stack([loss, gap], 1), torch.stack([slope, price * normal[p]], 1)
 
-    found = minimise(evaluate, torch.zeros(30, 6), torch.eye(6).expand(30, 6, 6), tolerance=1e-7)
+    found = minimise(evaluate, torch.zeros(30, 6), curvature, tolerance=1e-7)
 
     give = torch.linalg.solve(hessian, normal)
     force = ((normal * centre).sum(1) / (normal * give).sum(1)).clamp(-price, price)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairlab.data.copies import join
+from fairlab.data.copies import join, numbered
 from fairlab.data.user.pool import Pool
 from fairlab.data.user.spelling import NO_NUMBER, as_text
 from fairlab.errors import InputError
@@ -54,10 +54,11 @@ def identities(pools: Sequence[Pool], column: str) -> np.ndarray:
         as_text(pool.cells[pool.find(column)] if pool.has(column) else pa.nulls(len(pool)))
         for pool in pools
     ]
-    text = pc.replace_substring_regex(pc.utf8_lower(pa.concat_arrays(parts)), r"\.00?$", "")
-    nameless = pc.is_in(text, pa.array(NO_NUMBER | pools[0].missing, text.type))
-    codes = text.dictionary_encode().indices.to_numpy()
-    return np.where(nameless, len(text) + np.arange(len(text)), codes)
+    cells = pa.concat_arrays(parts).dictionary_encode()  # each spelling is looked at once
+    text = pc.replace_substring_regex(pc.utf8_lower(cells.dictionary), r"\.00?$", "")
+    nameless = pc.is_in(text, pa.array(NO_NUMBER | pools[0].missing, text.type)).take(cells.indices)
+    codes = text.dictionary_encode().indices.take(cells.indices).to_numpy()
+    return np.where(nameless, len(cells) + np.arange(len(cells)), codes)
 
 
 def guess_people(
@@ -135,8 +136,11 @@ def _are_strangers(rows: Rows, partner: np.ndarray) -> bool:
 
 def _firsts(codes: np.ndarray) -> np.ndarray:
     """(n,) the first row with each row's code."""
-    _, first, index = np.unique(codes, return_index=True, return_inverse=True)
-    return first[index]
+    if codes.dtype.kind != "i" or codes.max(initial=0) > 8 * len(codes):
+        codes = numbered(codes)
+    first = np.full(codes.max(initial=0) + 1, len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    return first[codes]
 
 
 def _differences(values: np.ndarray, partner: np.ndarray) -> tuple[int, float]:
