@@ -16,7 +16,7 @@ _aten = torch.ops.aten
 _GEOMETRY = None, [1, 1], [1, 1], [1, 1], False, [0, 0], 1  # no bias, and a stride and padding of 1
 
 
-def pooled_block(inputs: Tensor, convolution: nn.Conv2d, norm: nn.Module) -> Tensor:
+def pooled_block(inputs: Tensor, convolution: nn.Module, norm: nn.Module) -> Tensor:
     """`max_pool2d(relu(norm(convolution(inputs))), 2)` for a padded 3x3 convolution."""
     learns_alone = norm.training and type(norm) is nn.BatchNorm2d  # not frozen, nor synchronised
     if learns_alone and inputs.is_cpu:  # on a GPU, cuDNN's kernels are quicker
