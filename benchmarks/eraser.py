@@ -51,7 +51,7 @@ def leace(case: Case, rows: np.ndarray) -> np.ndarray:
     return LeaceEraser.fit(x[rows], one_hot)(x).numpy()
 
 
-def eraser(case: Case, rows: np.ndarray, strength: float) -> np.ndarray:
+def eraser(case: Case, rows: np.ndarray, strength: float | None) -> np.ndarray:
     known = {"sensitive_features": case.group[rows], "people": case.person[rows]}
     return Eraser(strength).fit(case.features[rows], **known).transform(case.features)
 
@@ -59,7 +59,7 @@ def eraser(case: Case, rows: np.ndarray, strength: float) -> np.ndarray:
 METHODS: dict[str, Callable[[Case, np.ndarray], np.ndarray]] = {
     "None": lambda case, rows: case.features,
     "LEACE": leace,
-    "Eraser": partial(eraser, strength=0.5),
+    "Eraser": partial(eraser, strength=None),
     "Eraser, strength 1": partial(eraser, strength=1),
 }
 

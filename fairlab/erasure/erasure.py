@@ -2,12 +2,16 @@
 
 import warnings
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fairlab.erasure.cells import MergeCells
+from fairlab.erasure.check import quick_leakage
 from fairlab.erasure.fitted import Fitted
 from fairlab.erasure.guess import FOLDS, Guess
 from fairlab.erasure.moments import MatchCovariances, MatchMeans
@@ -16,7 +20,12 @@ from fairlab.erasure.slices import MatchSlices
 from fairlab.errors import InputError, Notice
 from fairlab.seeds import stream
 
+# Given no strength, the eraser starts at this one, and goes further if its own probe finds a leak.
 STRENGTH = 0.5
+ALARM = 0.6  # a higher leakage is a leak
+GOAL = 0.54  # it then keeps as many directions as leak no more than this
+WIDTHS = (4, 8, 16, 32, 64)  # the numbers of directions that are tried
+MIN_VARIANCE = 0.6  # the share that must survive this
 
 # Each of these has a value for the strengths 0, 0.5 and 1, between which it is interpolated.
 # The weakest directions are dropped, up to this share of the variance.
@@ -32,6 +41,16 @@ SAFE_DIRECTIONS = 64  # this many directions are never too many
 MAX_ROWS, MAX_CELLS, MIN_ROWS = 100_000, 25_000_000, 20_000
 WILD = 10  # a row is left out of the fit at this many times the distance that 95% are within
 _BLOCK_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One way to finish an erasure, and what the quick probes read from its result."""
+
+    leakage: float
+    axes: Tensor
+    steps: nn.ModuleList
+    cells: MergeCells
 
 
 class Erasure(Fitted):
@@ -56,6 +75,7 @@ class Erasure(Fitted):
                 *(MatchCovariances(leading=128, trust=2), MatchMeans()),
             ]
         )
+        self.cells = MergeCells()
 
     @property
     def is_fitted(self) -> bool:
@@ -71,7 +91,7 @@ class Erasure(Fitted):
             z = self.match_means(x, belief) @ self.axes
             for step in self.steps:
                 z = step(z, belief)
-            x = z @ self.axes.T
+            x = self.cells(z, belief) @ self.axes.T
             if self.grid > 0:  # the gradient passes as if nothing were rounded
                 x = x + ((x / self.grid).round() * self.grid - x).detach()
             return torch.addcmul(self.centre, x, self.scale).to(features.dtype)
@@ -87,16 +107,27 @@ class Erasure(Fitted):
     @torch.inference_mode(False)
     @torch.no_grad()
     def fit(
-        self, features: Tensor, group: np.ndarray, person: np.ndarray, *, strength: float, seed: int
+        self,
+        features: Tensor,
+        group: np.ndarray,
+        person: np.ndarray,
+        *,
+        strength: float | None,
+        seed: int,
+        checked: np.ndarray | None = None,
     ) -> None:
         """Learn from `features` (n, width), on their device.
 
         `group` (n,) numbers the groups from 0 without a gap. `person` (n,) says whose row it is.
+        With no `strength`, it checks the result and discards more detail if the group still shows.
+        `checked` (n,) takes the place of `person` in that check.
         """
         check_strength(strength)
+        level = STRENGTH if strength is None else strength
         faint, scarce, rounding = (
-            float(np.interp(strength, (0, 0.5, 1), values)) for values in (FAINT, SCARCE, ROUNDING)
+            float(np.interp(level, (0, 0.5, 1), values)) for values in (FAINT, SCARCE, ROUNDING)
         )
+        checked = person if checked is None else checked
         if (is_wild := _wild_rows(features, group)).any():
             warnings.warn(
                 f"The eraser was fitted without {is_wild.sum():,} of its rows, which lie far from "
@@ -105,6 +136,7 @@ class Erasure(Fitted):
                 stacklevel=2,
             )
             features, group, person = features[~is_wild], group[~is_wild], person[~is_wild]
+            checked = checked[~is_wild]
         device, rng = features.device, stream(seed, "erasure")
         _, person, rows_a_person = np.unique(person, return_inverse=True, return_counts=True)
         # A person with many rows counts for more than one with a single row, but not in full.
@@ -123,13 +155,58 @@ class Erasure(Fitted):
             rows = Rows(posterior, membership, weight)
             self.match_means.fit(z, rows)
             z = self.match_means(z, rows)
-            self.axes = _kept_axes(z, rows, faint, scarce)
+            self.axes, self.cells = _kept_axes(z, rows, faint, scarce), MergeCells()
             z = z @ self.axes
-            for step in self.steps:
-                step.fit(z, rows)  # type: ignore[operator]
-                z = step(z, rows)
-            spread = (weight @ z.square().sum(1) / len(self.centre)).sqrt()
+            erased = _fit_steps(self.steps, z, rows)
+            if strength is None:
+                self._tighten(z, erased, rows, group, checked)
+            spread = (weight @ erased.square().sum(1) / len(self.centre)).sqrt()
             self.grid = rounding * 12**0.5 * spread  # rounding errs by its step / sqrt(12)
+
+    def _tighten(
+        self, z: Tensor, erased: Tensor, rows: Rows, group: np.ndarray, person: np.ndarray
+    ) -> None:
+        """If `erased` (n, k), which the steps made of `z` (n, k), still leaks, discard more detail.
+
+        Features that a few numbers determine lie on a thin sheet for each group. The steps give the
+        sheets one outline, but each keeps its own folds, by which a row's neighbours know it. In
+        few enough directions the sheets fill the space, and where even that fails, cells mix them.
+        """
+
+        def trial(result: Tensor, steps: nn.ModuleList, cells: MergeCells) -> _Trial:
+            axes = self.axes[:, : result.shape[1]].clone()
+            return _Trial(quick_leakage(result, axes, group, person), axes, steps, cells)
+
+        first = best = trial(erased, self.steps, self.cells)
+        if first.leakage <= ALARM:
+            return
+        variance = (rows.weight @ z.square()).cumsum(0)
+        for width in WIDTHS:
+            if width < z.shape[1] and variance[width - 1] >= MIN_VARIANCE * variance[-1]:
+                steps = deepcopy(self.steps)
+                narrow = trial(_fit_steps(steps, z[:, :width], rows), steps, self.cells)
+                if narrow.leakage <= GOAL or best is first:
+                    best = narrow
+                if narrow.leakage > GOAL:
+                    break
+        if best.leakage > ALARM:
+            cells = MergeCells()
+            cells.fit(erased, rows)
+            merged = cells(erased, rows)
+            kept, whole = (rows.weight @ values.square().sum(1) for values in (merged, erased))
+            if kept >= MIN_VARIANCE * whole:
+                best = min(best, trial(merged, self.steps, cells), key=lambda t: t.leakage)
+        if best.leakage > max(ALARM, (first.leakage + 0.5) / 2):  # too little gain for the loss
+            best = first
+        self.axes, self.steps, self.cells = best.axes, best.steps, best.cells
+        if best.leakage > ALARM:
+            warnings.warn(
+                "A quick probe still reads the group from the erased features, with a balanced "
+                f"accuracy of {best.leakage:.2f} or more. If some rows belong to the same person, "
+                "say whose they are. Otherwise try a strength of 1, and measure the leakage.",
+                Notice,
+                stacklevel=3,
+            )
 
     def _fit_scale(self, features: Tensor, weight: Tensor) -> Tensor:
         """Set the centre and the scale, and return the features standardised.
@@ -150,8 +227,8 @@ class Erasure(Fitted):
         return in_blocks(self._standardised, features)
 
 
-def check_strength(strength: float) -> None:
-    if not isinstance(strength, Real) or not 0 <= strength <= 1:
+def check_strength(strength: float | None) -> None:
+    if strength is not None and not (isinstance(strength, Real) and 0 <= strength <= 1):
         raise InputError(f"strength must be between 0 and 1, and it is {strength!r}.")
 
 
@@ -173,6 +250,14 @@ def sample_rows(group: np.ndarray, width: int, seed: int) -> np.ndarray:
     order = order[group[order].argsort(kind="stable")]
     place_in_group = np.arange(len(group)) - np.searchsorted(group[order], group[order])
     return np.sort(order[place_in_group.argsort(kind="stable")[:room]])
+
+
+def _fit_steps(steps: nn.ModuleList, z: Tensor, rows: Rows) -> Tensor:
+    """Fit each step to what the one before made of `z` (n, k), and return the last result."""
+    for step in steps:
+        step.fit(z, rows)  # type: ignore[operator]
+        z = step(z, rows)
+    return z
 
 
 def _wild_rows(features: Tensor, group: np.ndarray) -> np.ndarray:

@@ -13,12 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from fairlab.data.copies import find_people
-from fairlab.erasure.erasure import STRENGTH, Erasure, blocks_of, sample_rows
+from fairlab.erasure.erasure import Erasure, blocks_of, sample_rows
 from fairlab.errors import InputError
 from fairlab.estimators.embeddings import as_array, as_matrix, codes, groups_of, rows_of, seed_of
 from fairlab.store.files import atomic
 
-_FORMAT = 1
+_FORMAT = 2
+# Features take few values if more than this share of the rows occur more than this many times.
+_MOST_COMMON, _MOST_COPIES = 0.01, 3
 
 
 class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
@@ -30,13 +32,14 @@ class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
     ----------
     strength
         From 0 to 1. A stronger eraser leaks less of the group, and keeps less of the rest.
+        None starts at 0.5, and discards more detail if a quick probe still reads the group.
     random_state
         Seeds the fit. `transform` draws no random numbers.
     """
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "people": True}
 
-    def __init__(self, strength: float = STRENGTH, *, random_state: Any = 0) -> None:
+    def __init__(self, strength: float | None = None, *, random_state: Any = 0) -> None:
         nn.Module.__init__(self)
         self.strength, self.random_state = strength, random_state
         self.erasure = Erasure()
@@ -51,10 +54,13 @@ class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
         seed = seed_of(self.random_state)
         rows = sample_rows(group, matrix.shape[1], seed)
         features = rows_of(matrix, rows)
-        person = None if people is None else codes("people", people, len(matrix))[0][rows]
-        person = find_people(as_array(features), group[rows], person)
+        named = None if people is None else codes("people", people, len(matrix))[0][rows]
+        person = find_people(as_array(features), group[rows], named)
+        checked = _copies_only(person) if named is None else named
         erasure = Erasure()
-        erasure.fit(features, group[rows], person, strength=self.strength, seed=seed)
+        erasure.fit(
+            features, group[rows], person, strength=self.strength, seed=seed, checked=checked
+        )
         self.erasure = erasure
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(X.columns, dtype=object)
@@ -95,7 +101,8 @@ class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
         state: Any = {name: as_array(value) for name, value in self.state_dict().items()}
         seed = self.random_state if isinstance(self.random_state, Integral) else -1
         columns = np.array(getattr(self, "feature_names_in_", ()), dtype=str)
-        state |= {"strength": self.strength, "random_state": seed, "columns": columns}
+        strength = -1 if self.strength is None else self.strength
+        state |= {"strength": strength, "random_state": seed, "columns": columns}
         with atomic(Path(path)) as scratch, scratch.open("wb") as file:
             np.savez(file, format=_FORMAT, **state)
 
@@ -107,7 +114,9 @@ class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
                 state = dict(file)
             version = state.pop("format")
             strength, seed = state.pop("strength").item(), state.pop("random_state").item()
-            eraser = cls(strength, random_state=None if seed < 0 else seed)
+            eraser = cls(
+                None if strength < 0 else strength, random_state=None if seed < 0 else seed
+            )
             if len(columns := state.pop("columns")):
                 eraser.feature_names_in_ = columns.astype(object)
             if version <= _FORMAT:
@@ -125,3 +134,12 @@ class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
                 f"X has {width} columns, and the eraser was fitted to {self.n_features_in_}. "
                 "Pass features of the same kind."
             )
+
+
+def _copies_only(person: np.ndarray) -> np.ndarray:
+    """`person` (n,) by equal rows, or a person for each row if the features take few values.
+
+    Where some values occur again and again, new rows will repeat them too, and so reveal the group.
+    """
+    is_common = np.bincount(person)[person] > _MOST_COPIES
+    return np.arange(len(person)) if is_common.mean() > _MOST_COMMON else person

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from fairlab.datamodule.batch import Batch
-from fairlab.erasure.erasure import STRENGTH, check_strength, in_blocks, sample_rows
+from fairlab.erasure.erasure import check_strength, in_blocks, sample_rows
 from fairlab.errors import InputError
 from fairlab.fitting.gap_rule import Goal, Rule, fit_rule
 from fairlab.fitting.linear import fit_linear
@@ -26,7 +26,7 @@ class Erase(Learner):
 
     Args:
         weight: How much the group's loss counts in the network's gradient, beside the label's 1.
-        strength: The strength of the erasure, from 0 to 1.
+        strength: The strength of the erasure, from 0 to 1. With None, the eraser chooses.
         max_gap: The bound on the decisions' parity gap.
     """
 
@@ -36,7 +36,7 @@ class Erase(Learner):
         self,
         *arguments: Any,
         weight: float = 1.0,
-        strength: float = STRENGTH,
+        strength: float | None = None,
         max_gap: float = 0.1,
         **options: Any,
     ) -> None:
@@ -50,7 +50,8 @@ class Erase(Learner):
         assert self.group_head is not None
         features = member.backbone(batch.inputs)
         task = self.objective(member.logits(features), batch).total()
-        return [task + self.group_head.loss(scale_gradient(features, self.weight), batch.group)]
+        group = self.group_head.loss(scale_gradient(features, self.weight), batch.group)
+        return {"task_and_group": task + group}
 
     @torch.no_grad()
     def finish(self, member: Classifier, rows: Batch) -> None:

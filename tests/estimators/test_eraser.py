@@ -1,12 +1,16 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
@@ -72,6 +76,78 @@ def test_a_stronger_eraser_keeps_fewer_directions_and_neighbours():
     assert rank(erased[0]) == 30 > rank(erased[1])
     _, default, strong = (neighbours_kept(x, z, sensitive_features=group) for z in erased)
     assert default > strong + 0.05
+
+
+def hidden_units(rows, levels=None, groups=2, seed=0):
+    """ReLU features of the group and three numbers, which are whole ones if they have `levels`."""
+    rng, fixed = np.random.default_rng(seed), np.random.default_rng(100)
+    group = rng.integers(groups, size=rows)
+    x = rng.normal(size=(rows, 3))
+    if levels:
+        x = rng.integers(levels, size=(rows, 3)) * 3 / (levels - 1) - 1.5
+    x[:, 0] += 0.3 * group
+    units = x @ fixed.normal(size=(3, 32)) + fixed.normal(size=(groups, 32))[group]
+    return units.clip(min=0), group, x
+
+
+def read_by_neighbours(x, group):
+    half, probe = len(x) // 2, make_pipeline(PCA(rank(x), whiten=True), KNeighborsClassifier(3))
+    probe.fit(x[:half], group[:half])
+    return balanced_accuracy_score(group[half:], probe.predict(x[half:]))
+
+
+@pytest.mark.parametrize("levels, groups", [(None, 2), (6, 2), (6, 3)])
+def test_the_default_erases_a_small_tables_hidden_units_and_keeps_its_columns(levels, groups):
+    x, group, _ = hidden_units(1500, levels, groups)
+    new, new_group, columns = hidden_units(2000, levels, groups, seed=1)
+    fixed, default = (
+        eraser.fit(x, sensitive_features=group).transform(new) for eraser in (Eraser(0.5), Eraser())
+    )
+    assert read_by_neighbours(fixed, new_group) > 0.8
+    assert read_by_neighbours(default, new_group) < 1 / groups + 0.12
+    assert LinearRegression().fit(default, columns[:, 1:]).score(default, columns[:, 1:]) > 0.8
+    assert neighbours_kept(new, default, sensitive_features=new_group) > 0.4
+
+
+def test_the_default_discards_nothing_more_where_it_finds_no_leak():
+    x, group = draw(400)
+    x, group = np.repeat(x, 2, axis=0), np.repeat(group, 2)  # a copy is no leak
+    fixed, default = (Eraser(s).fit_transform(x, sensitive_features=group) for s in (0.5, None))
+    assert np.array_equal(default, fixed)
+
+
+def test_wide_features_are_not_given_up_for_a_leak_that_may_be_one_persons_rows():
+    rng = np.random.default_rng(0)
+    people = np.repeat(np.arange(250), 2)
+    x, group = rng.normal(size=(250, 200))[people] + rng.normal(0, 0.01, (500, 200)), people % 2
+    with pytest.warns(Notice, match="same person"):
+        erased = Eraser().fit_transform(x, sensitive_features=group)
+    assert np.array_equal(erased, Eraser(0.5).fit_transform(x, sensitive_features=group))
+    with warnings.catch_warnings(action="error"):
+        Eraser().fit(x, sensitive_features=group, people=people)
+
+
+def test_merged_rows_are_alike_alone_and_after_loading_and_pass_gradients(tmp_path):
+    x, group, _ = hidden_units(600, levels=4)
+    eraser = Eraser().fit(x, sensitive_features=group)
+    erased = eraser.transform(x)
+    assert len(np.unique(erased.round(3), axis=0)) < len(np.unique(x, axis=0)) / 2
+    eraser.save(tmp_path / "eraser.npz")
+    loaded = Eraser.load(tmp_path / "eraser.npz")
+    assert loaded.strength is None
+    alone = np.concatenate([loaded.transform(row[None]) for row in x[:30]])
+    assert alone == pytest.approx(erased[:30], abs=1e-4)
+    tensor = torch.tensor(x, requires_grad=True)
+    loaded(tensor).sum().backward()
+    assert tensor.grad.abs().mean() > 0.1
+
+
+def test_a_file_of_the_first_format_which_has_no_cells_loads(fitted, tmp_path):
+    fitted.save(tmp_path / "new.npz")
+    state = {name: v for name, v in np.load(tmp_path / "new.npz").items() if "cells" not in name}
+    np.savez(tmp_path / "old.npz", **state | {"format": 1, "strength": 0.5})
+    x = draw(20)[0]
+    assert np.array_equal(Eraser.load(tmp_path / "old.npz").transform(x), fitted.transform(x))
 
 
 AWKWARD = {

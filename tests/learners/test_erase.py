@@ -85,7 +85,7 @@ def test_max_gap_bounds_decisions_that_the_erasure_alone_leaves_unequal(tmp_path
     table["b"] *= 1 + 4 * table["g"]
 
     def gap(max_gap):
-        model, _, inputs = fit(table, tmp_path, max_gap=max_gap)
+        model, _, inputs = fit(table, tmp_path, max_gap=max_gap, strength=0.5)
         return np.ptp(pd.Series(model(inputs) > 0).groupby(table["g"]).mean())
 
     assert gap(0.02) < 0.03 < 0.1 < gap(1)
