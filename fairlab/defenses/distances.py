@@ -13,7 +13,7 @@ from torch import Tensor
 
 from fairlab.data.records import Records
 from fairlab.defenses.pairs import compare
-from fairlab.defenses.sources import Rows, Sources, measure
+from fairlab.defenses.whitened_rows import Rows, Sources, measure
 from fairlab.errors import InputError, Notice, suggest
 from fairlab.store.cache import Arrays, cached
 from fairlab.store.digests import code_digest, digest
@@ -93,7 +93,7 @@ def distances(
 
 
 _CODE = (
-    *(f"defenses/{name}.py" for name in ("distances", "pairs", "sources", "features")),
+    *(f"defenses/{name}.py" for name in ("distances", "pairs", "whitened_rows", "features")),
     "data/encoding",
     *(f"fitting/{name}.py" for name in ("inverses", "products", "solver")),
 )

@@ -6,7 +6,7 @@ from functools import partial
 from torch import Tensor
 from torch.linalg import vecdot
 
-from fairlab.defenses.sources import Rows, Sources, Statistic, measure
+from fairlab.defenses.whitened_rows import Rows, Sources, Statistic, measure
 from fairlab.fitting.solver import minimise
 
 _HESSIAN_BUDGET = 2**24  # numbers in the Hessians of the pairs that are solved together
