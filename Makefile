@@ -28,7 +28,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-BENCHMARKS := pcgrad surgery flea consensus learners classifier populations datasets audit sweeps commands
+BENCHMARKS := pcgrad surgery own_trainer pictures flea consensus learners estimators datasets audit \
+  commands sweeps
 bench: .venv/installed-dev
 	@for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 

@@ -1,19 +1,16 @@
-"""FairClassifier beside fairlearn and OxonFair on Adult: accuracy at an equal gap, and speed.
+"""FairClassifier beside fairlearn and OxonFair on Adult: accuracy at an equal gap.
 
-python -m benchmarks.classifier [adult] [peers] [speed] [--seeds N]
+python -m benchmarks.classifier [adult] [peers] [--seeds N]
 """
 
 import argparse
-import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
-from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from benchmarks import classifier_peers as peers
 from benchmarks.classifier_peers import MAX_GAP, PEERS, Split, frame
 from benchmarks.harness import print_table
 from fairlab import FairClassifier
@@ -84,40 +81,6 @@ def against_peers(seeds: int, by: Sequence[str] = ("sex", "race")) -> Iterator[l
                     yield [*row, _pair(theirs), _mean(lead(ours, theirs), 2)]
 
 
-def speed(_: int) -> Iterator[list[object]]:
-    train = Split.of_adult("sex", 0).train
-    slow = _cpu_seconds(lambda: peers.fit_reduction(train, "demographic_parity"))
-    for name, estimator in {"the same": peers.trees(), "its own": "trees", "default": None}.items():
-        X, model = frame(train), FairClassifier(estimator)
-        ours = min(
-            _cpu_seconds(lambda: model.fit(X, train.label, sensitive_features=train.group))  # noqa: B023
-            for _ in range(3)
-        )
-        yield [f"Fit, {name} trees", ours, "ExponentiatedGradient", slow, slow / ours]
-
-    rows = Split.of_adult("race", 0).train
-    logits = cross_fit(Boosting(), rows, Folds.deal(rows, np.random.default_rng(0))).logits
-    ours = _cpu_seconds(lambda: fit_rule(logits, rows.label, rows.group, Goal(MAX_GAP), groups=5))
-    scores = expit(np.column_stack([-logits, logits]))
-    for grid in (0, 9):
-        slow = _cpu_seconds(
-            lambda: peers.oxonfair_search(None, scores, rows, "demographic_parity", grid)  # noqa: B023
-        )
-        yield [
-            "Search, five groups",
-            ours,
-            f"OxonFair, grid {grid or 'default'}",
-            slow,
-            slow / ours,
-        ]
-
-
-def _cpu_seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def _mean(values: np.ndarray, digits: int) -> str:
     return f"{values.mean():.{digits}f} ± {values.std(ddof=1) / len(values) ** 0.5:.{digits}f}"
 
@@ -132,7 +95,6 @@ TABLES = {
         against_peers,
         ["By", "Constraint", "Group", "fairlab", "Peer", "Its figures", "Lead"],
     ),
-    "speed": (speed, ["Work", "fairlab, CPU s", "Peer", "Its CPU s", "Ratio"]),
 }
 
 if __name__ == "__main__":
