@@ -1,7 +1,7 @@
 """What a report is made of: tables and figures with their captions, in sections."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from matplotlib.figure import Figure
@@ -17,12 +17,17 @@ class Bold(str):
 class Block:
     title: str
     note: str
+    definitions: Sequence[str] = ()  # of its measures, which the page gives once in a section
     subject: str = ""  # the study, which a caption names and a page shows as a heading
     name: str = ""  # with the subject, it names the block's file and its LaTeX label
 
     @property
     def caption(self) -> str:
         return f"{self.subject}: {self.title}." if self.subject else f"{self.title}."
+
+    def legend(self, known: Collection[str] = ()) -> str:
+        """The note, and the definitions that are not `known` to the reader yet."""
+        return " ".join([self.note, *(text for text in self.definitions if text not in known)])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fairlab.report.blocks import INCOMPLETE
 from fairlab.report.comparisons import Suite
-from fairlab.report.measures import ACCURACY, Measure, define
+from fairlab.report.measures import ACCURACY
 from fairlab.report.runs import Run
 from fairlab.report.studies import grouped
 from fairlab.report.wording import count, listing
@@ -22,9 +22,7 @@ def condition(suite: Suite) -> str:
     return "" if suite.adversaries[0].name == "identity" else f", {phrase}"
 
 
-def about_scores(
-    measures: Sequence[Measure], suites: Sequence[Suite], *, bold: bool, worst_case: bool = True
-) -> str:
+def about_scores(suites: Sequence[Suite], *, bold: bool, worst_case: bool = True) -> str:
     """The note of a table of scores."""
     runs = [run for suite in suites for run in suite.runs]
     seeds = _seeds(suites)
@@ -32,15 +30,15 @@ def about_scores(
     notes = [f"In percent, {how}."]
     if bold:
         aside = ", the oracle aside" if any(run.is_oracle for run in runs) else ""
-        notes.append(f"The best mean is bold{aside}.")
+        notes.append(f"The best {'score' if seeds == 'one seed' else 'mean'} is bold{aside}.")
     if any(suite.is_patchy for suite in suites):
         worse = worst_case and len(suites[0].adversaries) > 1
         doubt = ", so the true worst case may be worse" if worse else ""
         notes.append(f"{INCOMPLETE} Some runs have no score{doubt}.")
-    return _joined(*notes, define(measures, runs), sources_note(suites), _caveats(runs))
+    return _joined(*notes, sources_note(suites), _caveats(runs))
 
 
-def about_figure(measures: Sequence[Measure], suites: Sequence[Suite], spread: str) -> str:
+def about_figure(suites: Sequence[Suite], spread: str) -> str:
     """The note of a figure, in which `spread` names the marks for the standard deviation."""
     runs = [run for suite in suites for run in suite.runs]
     seeds = _seeds(suites)
@@ -49,9 +47,7 @@ def about_figure(measures: Sequence[Measure], suites: Sequence[Suite], spread: s
         notes = ["From one seed."]
     if any(suite.is_patchy for suite in suites):
         notes.append("A hollow marker lacks some of its runs.")
-    return _joined(
-        *notes, _majority(suites), define(measures, runs), sources_note(suites), _caveats(runs)
-    )
+    return _joined(*notes, _majority(suites), sources_note(suites), _caveats(runs))
 
 
 def sources_note(suites: Sequence[Suite]) -> str:

@@ -103,12 +103,13 @@ class Suite:
         worst = np.where(self._complete_seeds, self.worst(measure), np.nan)
         return over_seeds(worst - worst[list(against)])
 
-    def partners(self, baseline: str) -> list[int]:
+    def partners(self, baseline: str, by: Sequence[Measure]) -> list[int]:
         """For each method, the index of the method that it is compared with.
 
-        That is the baseline at the same swept value, or else at its first value. If the baseline's
-        family is the only one, all are compared with its first member. If the suite lacks the
-        baseline, each method is its own partner.
+        That is the baseline at the same swept value, or else at the value where it does best `by`
+        the first measure, with the others to break ties. If the baseline's family is the only one,
+        all are compared with its first member. If the suite lacks the baseline, each method is its
+        own partner.
         """
         members = [i for i, m in enumerate(self.methods) if baseline in (m.family, str(m))]
         if not members:
@@ -116,7 +117,9 @@ class Suite:
         if len(members) == len(self.methods):
             return members[:1] * len(members)
         places = {self.methods[index].axes: index for index in members}
-        return [places.get(method.axes, members[0]) for method in self.methods]
+        losses = [np.nan_to_num(-m.sign * self.summary(m).mean, nan=np.inf) for m in by]
+        best = min(members, key=lambda i: (not self.is_complete[i], *(loss[i] for loss in losses)))
+        return [places.get(method.axes, best) for method in self.methods]
 
     @cached_property
     def _complete_seeds(self) -> np.ndarray:

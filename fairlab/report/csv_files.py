@@ -52,7 +52,7 @@ def differences(studies: Sequence[Study]) -> pd.DataFrame:
     """A row for each method in each suite, with its paired differences from the baseline."""
     rows = []
     for study, suite in with_suites(s for s in studies if not s.is_scored_apart):
-        partners = suite.partners(study.baseline)
+        partners = study.partners(suite)
         found = {name: suite.differences(m, partners) for name, m in _measures(study).items()}
         margins = {name: spread.margin for name, spread in found.items()}
         for index, partner in enumerate(partners):

@@ -29,7 +29,8 @@ def markdown(table: Table) -> str:
         row if len(row) > 1 else [Bold(row[0])] + [""] * (len(header) - 1) for row in table.rows
     ]
     lines = [f"| {' | '.join(map(_markdown, row))} |" for row in (header, rule, *body)]
-    return "\n".join([f"### {_markdown(table.caption)}", "", *lines, "", _markdown(table.note), ""])
+    legend = _markdown(table.legend())
+    return "\n".join([f"### {_markdown(table.caption)}", "", *lines, "", legend, ""])
 
 
 def latex_table(table: Table) -> str:
@@ -63,7 +64,7 @@ def _float(kind: str, is_wide: bool, body: Sequence[str]) -> str:
 
 
 def _caption(block: Block, kind: str, part: int = 0) -> str:
-    text = f"{block.caption} {'Continued.' if part else block.note}"
+    text = f"{block.caption} {'Continued.' if part else block.legend()}"
     name = f"{block.name}-part-{part + 1}" if part else block.name
     return rf"\caption{{{_latex(text)}}}" + "\n" + rf"\label{{{kind}:{name}}}"
 

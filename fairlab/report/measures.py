@@ -68,15 +68,14 @@ def measured(measures: Iterable[Measure], runs: Sequence[Run]) -> list[Measure]:
     return [m for m in measures if any(not np.isnan(m.of(run)) for run in runs)]
 
 
-def define(measures: Iterable[Measure], runs: Sequence[Run]) -> str:
-    """A sentence for each measure that needs one."""
+def define(measures: Iterable[Measure], runs: Sequence[Run]) -> list[str]:
+    """A definition for each measure that needs one."""
     done = [run for run in runs if run.result]
-    sentences = (
+    return [
         _define_leakage(measure, done) if measure.is_leakage else _define_gap(measure, done)
         for measure in measured(measures, done)
         if measure != ACCURACY
-    )
-    return " ".join(sentences)
+    ]
 
 
 def chance(runs: Iterable[Run]) -> list[float]:

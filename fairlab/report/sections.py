@@ -105,14 +105,16 @@ def _comparison(study: Study, suite: Suite, palette: Palette) -> Iterator[Block]
             yield Drawing(
                 name=f"adversaries {learner}",
                 title="Test scores by adversary" + (learner and f", for the learner {learner}"),
-                note=about_figure(measures, [part], "bars"),
+                note=about_figure([part], "bars"),
+                definitions=define(measures, part.runs),
                 draw=partial(scores.by_adversary, part, measures, palette),
             )
     else:
         yield Drawing(
             name="scores",
             title=f"Test scores{condition(suite)}",
-            note=about_figure(measures, [suite], "bars"),
+            note=about_figure([suite], "bars"),
+            definitions=define(measures, suite.runs),
             draw=partial(scores.by_method, suite, measures, palette),
         )
     yield tables.scores(study, suite)
@@ -127,18 +129,20 @@ def _comparison(study: Study, suite: Suite, palette: Palette) -> Iterator[Block]
 def _trade_off(panels: Sequence[trade_offs.Panel], palette: Palette, across: int = 3) -> Drawing:
     suites = [suite for _, suite, _ in panels]
     against = list(dict.fromkeys(measure for _, _, measure in panels))
-    swept = sorted({axis for s in suites for method in s.methods for axis in method.axes})
-    growth = [
-        f"Markers grow with {short(key)}: {listing(f'{value:g}' for _, value in values)}."
-        for key, values in grouped(swept, lambda axis: axis[0]).items()
-    ]
+    swept = [method for suite in suites for method in suite.methods if method.axes]
+    growth = []
+    for key, methods in grouped(swept, lambda method: method.axes[0][0]).items():
+        families = listing(dict.fromkeys(method.family for method in methods))
+        values = listing(f"{value:g}" for value in sorted({m.axes[0][1] for m in methods}))
+        growth.append(f"The markers of {families} grow with {short(key)}: {values}.")
     marks = ["bands"] if swept else []
     if any(not method.axes for suite in suites for method in suite.methods):
         marks.append("bars")
     return Drawing(
         name="trade-off",
         title=f"Accuracy against {listing(m.name for m in against)}{condition(suites[0])}",
-        note=" ".join([*growth, about_figure(against, suites, listing(marks))]),
+        note=" ".join([*growth, about_figure(suites, listing(marks))]),
+        definitions=define(against, [run for suite in suites for run in suite.runs]),
         draw=partial(trade_offs.trade_offs, panels, palette, across),
     )
 
@@ -157,7 +161,8 @@ def _along(series: Series, palette: Palette) -> Drawing:
     return Drawing(
         name=f"by-{short(series.axis)}",
         title=f"Test scores by {series.axis_name}{condition(suites[0])}",
-        note=about_figure(measured(series.study.measures, series.runs), suites, "bands"),
+        note=about_figure(suites, "bands"),
+        definitions=define(series.study.measures, series.runs),
         draw=partial(scores.along, series, palette),
     )
 
@@ -172,7 +177,8 @@ def _leakage(study: Study, palette: Palette, budget: float | None) -> Iterator[B
         yield Drawing(
             name="front",
             title=f"Accuracy against leakage for each run{condition(suite)}",
-            note=f"Another run beats each pale one on both axes. {define(kinds, suite.runs)}",
+            note="Another run beats each pale one on both axes.",
+            definitions=define(kinds, suite.runs),
             draw=partial(trade_offs.front, suite, kinds, chosen, palette),
         )
 
@@ -205,10 +211,12 @@ def _training(study: Study, palette: Palette) -> Iterator[Block]:
         if step:
             rows = "validation" if runs[0].result.get("validation") else "test"
             early = ", before any erasure or rule for the gap" if step == "epoch" else ""
+            has_seeds = len({run.seed for run in runs}) > 1
+            what = "Means and ranges over seeds" if has_seeds else "From one seed,"
             yield Drawing(
                 name=f"training-by-{step}",
                 title=f"Training{condition(suite)}",
-                note=f"Means and ranges over seeds on the {rows} rows{early}.{aside}",
+                note=f"{what} on the {rows} rows{early}.{aside}",
                 draw=partial(training.curves, runs, palette),
             )
 

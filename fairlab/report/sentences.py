@@ -7,14 +7,12 @@ import numpy as np
 
 from fairlab.report.captions import SCORED_APART, condition
 from fairlab.report.comparisons import Suite
-from fairlab.report.measures import ACCURACY, LEAKAGE, Measure, chance, measured
+from fairlab.report.measures import ACCURACY, Measure, chance
 from fairlab.report.paths import without_folders
 from fairlab.report.runs import Run
 from fairlab.report.series import Series
 from fairlab.report.studies import Study, grouped
-from fairlab.report.wording import count, listing
-
-_MOST_NAMED = 4
+from fairlab.report.wording import MOST_NAMED, count, listing
 
 
 def scope(studies: Sequence[Study]) -> str:
@@ -32,8 +30,7 @@ def scope(studies: Sequence[Study]) -> str:
 
 def winner(study: Study, suite: Suite) -> list[str]:
     """The fairest method beside the baseline, and whether that is more than noise."""
-    by_leakage = LEAKAGE in study.measures and np.count_nonzero(suite.summary(LEAKAGE).seeds) > 1
-    measure = LEAKAGE if by_leakage else study.gap
+    measure = study.ranked_by(suite)
     means = {m: suite.summary(m).mean for m in study.measures}
     merit = np.where(suite.competes, measure.sign * means[measure], np.nan)
     ranked = [int(i) for i in np.argsort(-merit, kind="stable") if np.isfinite(merit[i])]
@@ -44,16 +41,16 @@ def winner(study: Study, suite: Suite) -> list[str]:
         caveat = f" {SCORED_APART}" if study.is_scored_apart else ""
         return [f"{where} {'; '.join(said)}.{caveat}"] if said else []
 
-    best, partner = ranked[0], suite.methods[suite.partners(study.baseline)[ranked[0]]]
+    best, partner = ranked[0], study.partners(suite)[ranked[0]]
     rivals = [i for i in ranked if suite.methods[i].family != suite.methods[best].family]
-    # The winner is set against the baseline, or against the runner-up if it is the baseline itself.
-    # Of that family it takes the member with the same swept value, or else the best one.
-    family = [i for i in rivals if suite.methods[i].family == partner.family] or rivals
-    alike = [i for i in family if suite.methods[i].axes == suite.methods[best].axes]
-    other = [*alike, *family, ranked[1]][0]
+    # The winner is set against its baseline in the table of differences. If that is no rival, it is
+    # set against the best rival with the same swept value, or else against the best of all.
+    alike = [i for i in rivals if suite.methods[i].axes == suite.methods[best].axes]
+    other = partner if partner in rivals else [*alike, *rivals, ranked[1]][0]
     pair = {m: f"{means[m][best]:.1f}% against {means[m][other]:.1f}%" for m in (measure, ACCURACY)}
     verb = "shares" if merit[best] == merit[ranked[1]] else "has"
-    extreme = f"{'highest' if measure.sign > 0 else 'lowest'} mean {measure.name}"
+    mean = "mean " if suite.summary(measure).seeds[best] > 1 else ""
+    extreme = f"{'highest' if measure.sign > 0 else 'lowest'} {mean}{measure.name}"
     sentences = [
         f"{where} {suite.methods[best]} {verb} the {extreme}{_context(measure, suite.runs)}: "
         f"{pair[measure]} for {suite.methods[other]}, "
@@ -68,7 +65,7 @@ def winner(study: Study, suite: Suite) -> list[str]:
 
 
 def trends(series: Series) -> list[str]:
-    """Where the first few methods start and end along the axis, as one paragraph if any do."""
+    """A sentence for each of the first few methods, on where it starts and ends along the axis."""
     values, suites = list(series.points), list(series.points.values())
     means = {measure: series.summary(measure).mean for measure in series.study.measures}
     is_known = series.aligned(suite.competes for suite in suites) == 1
@@ -76,10 +73,13 @@ def trends(series: Series) -> list[str]:
     if len(ends) < 2:
         return []
     first, last = ends[[0, -1]]
-    clauses = []
-    for row in np.flatnonzero(is_known[:, first] & is_known[:, last])[:_MOST_NAMED]:
+    span = f"as {series.axis_name} goes from {values[first]:g} to {values[last]:g}"
+    where = f"On {series.subject}{condition(suites[0])}"
+    sentences = []
+    for row in np.flatnonzero(is_known[:, first] & is_known[:, last])[:MOST_NAMED]:
+        own = [run for run in series.runs if run.method == series.methods[row]]
         scores = {
-            m.name: (f"{mean[row, first]:.1f}%", f"{mean[row, last]:.1f}%")
+            m.name + _context(m, own): (f"{mean[row, first]:.1f}%", f"{mean[row, last]:.1f}%")
             for m, mean in means.items()
             if np.isfinite(mean[row, [first, last]]).all()
         }
@@ -89,12 +89,8 @@ def trends(series: Series) -> list[str]:
             said = "goes " + listing(
                 f"from {a} to {b} in {name}" for name, (a, b) in scores.items()
             )
-        clauses.append(f"{series.methods[row]} {said}")
-    span = f"as {series.axis_name} goes from {values[first]:g} to {values[last]:g}"
-    where = f"On {series.subject}{condition(suites[0])}"
-    kinds = measured(series.study.leakages, series.runs)
-    beside = "".join(f" {m.title} is by fresh probes{_context(m, series.runs)}." for m in kinds)
-    return [f"{where}, {span}, {'; '.join(clauses)}.{beside}"] if clauses else []
+        sentences.append(f"{where}, {span}, {series.methods[row]} {said}.")
+    return sentences
 
 
 def notices(studies: Sequence[Study]) -> list[str]:
@@ -159,12 +155,13 @@ def _noise(suite: Suite, measure: Measure, best: int, other: int, rivals: Sequen
     if own.seeds[other] < 2:
         return "It takes two or more shared seeds to tell that from noise."
     is_real, costs = (np.abs(spread.mean) > spread.margin for spread in (own, accuracy))
-    verdict = {
-        (True, True): "Both differences are beyond the noise between seeds",
-        (True, False): "Only the first difference is beyond the noise between seeds",
-        (False, True): "Only the difference in accuracy is beyond the noise between seeds",
-        (False, False): "Neither difference is beyond the noise between seeds",
+    subject = {
+        (True, True): f"The differences in {measure.name} and in accuracy are both",
+        (True, False): f"Only the difference in {measure.name} is",
+        (False, True): "Only the difference in accuracy is",
+        (False, False): f"Neither the difference in {measure.name} nor that in accuracy is",
     }[bool(is_real[other]), bool(costs[other])]
+    verdict = f"{subject} beyond the noise between seeds"
     if level := [str(suite.methods[i]) for i in rivals if i != other and not is_real[i]]:
         return f"{verdict}, and its lead over {_few(level, 'other')} is within that noise."
     return f"{verdict}."
@@ -173,4 +170,4 @@ def _noise(suite: Suite, measure: Measure, best: int, other: int, rivals: Sequen
 def _few(names: Sequence[str], noun: str) -> str:
     """The distinct names as a list, or their number if they are too many."""
     distinct = dict.fromkeys(names)
-    return listing(distinct) if len(distinct) <= _MOST_NAMED else count(len(distinct), noun)
+    return listing(distinct) if len(distinct) <= MOST_NAMED else count(len(distinct), noun)

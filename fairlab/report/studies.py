@@ -19,7 +19,7 @@ from fairlab.report.measures import (
 )
 from fairlab.report.naming import PAPER_ADVERSARIES, Label
 from fairlab.report.runs import Run
-from fairlab.report.wording import under
+from fairlab.report.wording import MOST_NAMED, listing, spoken, under
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -66,6 +66,15 @@ class Study:
     def measures(self) -> list[Measure]:
         return [ACCURACY, self.gap, *self.leakages]
 
+    def ranked_by(self, suite: Suite) -> Measure:
+        """What makes a method the fairest: leakage if several have one, and otherwise the gap."""
+        has_leakages = LEAKAGE in self.measures and (suite.summary(LEAKAGE).seeds > 0).sum() > 1
+        return LEAKAGE if has_leakages else self.gap
+
+    def partners(self, suite: Suite) -> list[int]:
+        """For each of the suite's methods, the index of the baseline that it is compared with."""
+        return suite.partners(self.baseline, by=(self.ranked_by(suite), self.gap))
+
     @cached_property
     def is_scored_apart(self) -> bool:
         """Whether runs were tested on the sources that they kept, and so on different rows."""
@@ -88,8 +97,8 @@ class Study:
 
         parts = grouped(self.runs, is_the_papers)
         phrases = {
-            True: "the paper's {}" if has_all else "{}",
-            False: "{} other" if published else "{}",
+            True: "the FLEA paper's {count} adversaries" if has_all else "{count} adversaries",
+            False: "{count} other adversaries{names}" if published else "{count} adversaries",
         }
         return [_suite(parts[key], phrase) for key, phrase in phrases.items() if key in parts]
 
@@ -113,10 +122,14 @@ def with_suites(studies: Iterable[Study]) -> list[tuple[Study, Suite]]:
 
 
 def _suite(runs: Sequence[Run], phrase: str) -> Suite:
-    """`phrase` describes the adversaries in the title, given their number."""
-    adversaries = {run.adversary for run in runs}
-    if len(adversaries) > 1:
-        return Suite(f"Worst case over {phrase.format(len(adversaries))} adversaries", runs)
+    """`phrase` describes the adversaries in the title, given their count and their names."""
+    adversaries = sorted({run.adversary for run in runs}, key=lambda label: label.order)
+    if (count := len(adversaries)) > 1:
+        named = list(map(spoken, adversaries))
+        if count > MOST_NAMED:
+            named[MOST_NAMED - 1 :] = [f"{count - MOST_NAMED + 1} more"]
+        whom = phrase.format(count=count, names=f" ({listing(named)})")
+        return Suite(f"Worst case over {whom}", runs)
     return Suite(under(*adversaries), runs)
 
 

@@ -1,7 +1,7 @@
 """Puts a folder of runs into tables, figures and one page."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -58,6 +58,7 @@ def write_report(
     sections = _with_file_names(arrange(studies, leakage_budget))
     drawings = _by_importance(sections)
     drawn = drawings if all_figures else drawings[:MOST_FIGURES]
+    lead = drawings[0] if drawings else None
     problems = _problems(cells, runs, root)
     finished, undrawn = len(cells) - len(problems), len(drawings) - len(drawn)
 
@@ -73,7 +74,8 @@ def write_report(
             title=f"Report on {root.resolve().name}",
             scope=sentences.scope(studies) if studies else "",
             opening=_opening(sections),
-            lead=drawings[0] if drawings else None,
+            lead=lead,
+            legends=_legends(sections, lead, pictures),
             finished=finished,
             problems=problems,
             sections=sections,
@@ -120,6 +122,21 @@ def _opening(sections: Sequence[Section]) -> list[str]:
     """The first findings of each section."""
     main = [s.findings for s in sections if s.findings and not s.is_detail][:_MOST_FINDINGS]
     return [sentence for own in main for sentence in own[: _MOST_FINDINGS // len(main)]]
+
+
+def _legends(
+    sections: Sequence[Section], lead: Drawing | None, drawn: Collection[str]
+) -> dict[str, dict[str, str]]:
+    """The text below each table and figure on the page. A section defines each measure once."""
+    legends: dict[str, dict[str, str]] = {"tables": {}, "figures": {}}
+    for section in sections:
+        known: set[str] = set()
+        for block in sorted(section.blocks, key=lambda block: block is not lead):
+            kind = "tables" if isinstance(block, Table) else "figures"
+            if kind == "tables" or block.name in drawn:
+                legends[kind][block.name] = block.legend(known)
+                known.update(block.definitions)
+    return legends
 
 
 def _problems(cells: Sequence[Cell], runs: Sequence[Run], root: Path) -> list[Problem]:

@@ -22,6 +22,7 @@ def matrix(
     names: Sequence[str],
     methods: Sequence[Label],
     parts: Mapping[str, Sequence[Sequence[str]]],
+    definitions: Sequence[str] = (),
 ) -> Iterator[Table]:
     """A column for each method, and under each heading a row for each name. Split if too wide."""
     width = sum(max(len(str(method)), len("00.0 ± 0.0")) + 2 for method in methods)
@@ -33,7 +34,9 @@ def matrix(
             rows += [[n, *(row[i] for i in piece)] for n, row in zip(names, cells, strict=True)]
         own = f"{title} ({number} of {len(pieces)})" if len(pieces) > 1 else title
         header = [corner, *(str(methods[index]) for index in piece)]
-        yield Table(name=name, title=own, note=note, header=header, rows=rows)
+        yield Table(
+            name=name, title=own, note=note, definitions=definitions, header=header, rows=rows
+        )
 
 
 def cell(centre: float, width: float = np.nan, sign: str = "") -> str:

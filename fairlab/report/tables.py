@@ -29,7 +29,7 @@ _MOST_COLUMNS = 8  # of numbers, which is what a page's width holds
 _MAJORITY = "Majority baseline"
 _BESIDE_LEAKAGE = {
     "leakage.label_only": ("Label alone", "what the true label reveals of the group"),
-    "leakage.adversary": ("Own head", "the score of the group head that trained with the model"),
+    "leakage.adversary": ("Own group head", "the score of the head that trained with the model"),
     "retained.neighbours": ("Neighbours", "the share of nearest neighbours that an erasure kept"),
     "retained.attributes": ("Attributes", "the mean AUC for attributes unrelated to the group"),
 }
@@ -44,24 +44,30 @@ def scores(study: Study, suite: Suite) -> Table:
     limits = _gap_intervals(study.gap, suite)
     if limits:
         columns.insert(2, limits)
-        titles.insert(2, "95% interval")
+        titles.insert(2, f"95% interval of {'fairness' if study.gap.complement else 'the gap'}")
     if len(set(seeds)) > 1:
         columns, titles = [*columns, list(map(str, seeds))], [*titles, "Seeds"]
     rows = [[*name, *cells] for name, *cells in zip(names, *columns, strict=True)]
     rows.append(padded([_MAJORITY], len(header)) + padded([cell(suite.majority)], len(columns)))
-    note = about_scores(study.measures, [suite], bold=has_bold(rows))
+    note = about_scores([suite], bold=has_bold(rows))
     if limits:
         averaged = ", and is averaged over seeds" if seeds.max() > 1 else ""
         note += f" The interval allows for the size of the test set{averaged}."
     title = f"Test scores{condition(suite)}"
     return Table(
-        name="scores", title=title, note=note, header=header + titles, rows=rows, labels=len(header)
+        name="scores",
+        title=title,
+        note=note,
+        definitions=define(study.measures, suite.runs),
+        header=header + titles,
+        rows=rows,
+        labels=len(header),
     )
 
 
 def differences(study: Study, suite: Suite) -> Table | None:
     """Each method's paired differences from the baseline, or None if none can be taken."""
-    partners = suite.partners(study.baseline)
+    partners = study.partners(suite)
     found = [suite.differences(measure, partners) for measure in study.measures]
     shown = [i for i, partner in enumerate(partners) if i != partner and found[0].seeds[i]]
     if not shown or study.is_scored_apart:
@@ -90,10 +96,17 @@ def differences(study: Study, suite: Suite) -> Table | None:
             f"In percentage points, paired over {span} seeds, ± half of the 95% interval. "
             "Bold intervals exclude zero."
         )
-    note = f"{note} {define([m for m in study.measures[1:] if m.title in header], study.done)}"
+    note = " ".join([note, *_pairing(study, suite, {index: partners[index] for index in shown})])
+    definitions = define([m for m in study.measures if m.title in header], study.done)
     title = f"Differences from {baseline}{condition(suite)}"
     return Table(
-        name="differences", title=title, note=note, header=header, rows=rows, labels=labels
+        name="differences",
+        title=title,
+        note=note,
+        definitions=definitions,
+        header=header,
+        rows=rows,
+        labels=labels,
     )
 
 
@@ -106,10 +119,17 @@ def by_adversary(study: Study, suite: Suite) -> Iterator[Table]:
         )
         for measure in study.measures
     }
-    note = about_scores(study.measures, [suite], bold=competes.sum() > 1, worst_case=False)
+    note = about_scores([suite], bold=competes.sum() > 1, worst_case=False)
     rows = list(map(spoken, suite.adversaries))
     yield from matrix(
-        "adversaries", "Test scores by adversary", note, "Adversary", rows, suite.methods, cells
+        "adversaries",
+        "Test scores by adversary",
+        note,
+        "Adversary",
+        rows,
+        suite.methods,
+        cells,
+        define(study.measures, suite.runs),
     )
 
 
@@ -119,11 +139,18 @@ def along(series: Series) -> Iterator[Table]:
     competes = (series.aligned(s.competes for s in suites) == 1) & (not study.is_scored_apart)
     lacking = series.aligned(suite.is_complete for suite in suites) == 0
     cells = {m.title: marked_rows(series.summary(m), m, competes, lacking) for m in study.measures}
-    note = about_scores(study.measures, suites, bold=competes.sum(axis=0).max() > 1)
+    note = about_scores(suites, bold=competes.sum(axis=0).max() > 1)
     title = f"Test scores by {series.axis_name}{condition(suites[0])}"
     rows, corner = [f"{value:.12g}" for value in series.points], short(series.axis)
     yield from matrix(
-        f"by-{corner}", title, note, axis_heading(series.axis), rows, series.methods, cells
+        f"by-{corner}",
+        title,
+        note,
+        axis_heading(series.axis),
+        rows,
+        series.methods,
+        cells,
+        define(study.measures, series.runs),
     )
 
 
@@ -147,7 +174,8 @@ def across(studies: Sequence[Study], suites: Sequence[Suite]) -> Iterator[Table]
         yield Table(
             name="datasets",
             title=f"Test scores across datasets{condition(suites[0])}",
-            note=about_scores(list(used), [suite for _, suite in part], bold=has_bold(rows)),
+            note=about_scores([suite for _, suite in part], bold=has_bold(rows)),
+            definitions=define(used, [run for _, suite in part for run in suite.runs]),
             header=header,
             rows=[*rows, last],
             labels=labels,
@@ -163,8 +191,9 @@ def leakage(suite: Suite) -> Table:
     def mean(key: str) -> np.ndarray:
         return over_seeds(suite.cube([run.get(key) for run in suite.runs])[:, 0]).mean
 
+    limits = [run.get("leakage.interval") for run in suite.runs]
     details = {
-        "95% interval": intervals(suite, [run.get("leakage.interval") for run in suite.runs]),
+        "95% interval of leakage": intervals(suite, limits),
         "Width": [NO_SCORE if np.isnan(n) else f"{n:.0f}" for n in mean("leakage.width")],
         "Chance": list(map(cell, 100 * mean("leakage.chance"))),
     }
@@ -181,13 +210,20 @@ def leakage(suite: Suite) -> Table:
         cells = marked(spread, kind, suite.competes, ~suite.is_complete)
         lines = zip(names, spread.seeds, cells, *details.values(), strict=True)
         rows += [[*name, *numbers] for name, seeds, *numbers in lines if seeds]
-    note = (
-        f"{about_scores(kinds, [suite], bold=has_bold(rows))} The interval is one run's, averaged "
-        f"over seeds. {' '.join(meanings)}"
-    )
+    if suite.summary(ACCURACY).seeds.max() > 1:
+        meanings.insert(0, "The interval is one run's, averaged over seeds.")
+    note = " ".join([about_scores([suite], bold=has_bold(rows)), *meanings])
     title, labels = f"Leakage{condition(suite)}", len(header)
     header += ["Leakage", *details]
-    return Table(name="leakage", title=title, note=note, header=header, rows=rows, labels=labels)
+    return Table(
+        name="leakage",
+        title=title,
+        note=note,
+        definitions=define(kinds, suite.runs),
+        header=header,
+        rows=rows,
+        labels=labels,
+    )
 
 
 def selection(suite: Suite, shares: Mapping[str, Sequence[float]]) -> Iterator[Table]:
@@ -199,8 +235,23 @@ def selection(suite: Suite, shares: Mapping[str, Sequence[float]]) -> Iterator[T
         rows.append("mean over the attacks")
         means = {k: np.column_stack([v, v[:, is_attack].mean(axis=1)]) for k, v in means.items()}
     cells = {heading: [list(map(cell, row)) for row in v.T] for heading, v in means.items()}
-    note = f"In percent, as means over seeds. {sources_note([suite])}"
+    how = "as means over seeds" if len({run.seed for run in suite.runs}) > 1 else "from one seed"
+    note = f"In percent, {how}. {sources_note([suite])}"
     yield from matrix("sources", "Sources kept", note, "Adversary", rows, suite.methods, cells)
+
+
+def _pairing(study: Study, suite: Suite, partners: Mapping[int, int]) -> Iterator[str]:
+    """At which of its swept values the baseline stands, unless there was nothing to choose."""
+    if not any(method.axes and method.family == study.baseline for method in suite.methods):
+        return
+    pairs = [(suite.methods[own], suite.methods[other]) for own, other in partners.items()]
+    rivals = [(own, other) for own, other in pairs if own.family != other.family]
+    if alike := [other for own, other in rivals if own.axes == other.axes]:
+        setting = short(alike[0].axes[0][0])
+        yield f"Where it can be, a row is against {study.baseline} at the same {setting}."
+    if best := [other for own, other in rivals if own.axes != other.axes]:
+        rows, measure = "The other rows" if alike else "All rows", study.ranked_by(suite)
+        yield f"{rows} are against {best[0]}, the setting at which its {measure.name} is best."
 
 
 def _gap_intervals(gap: Measure, suite: Suite) -> list[str]:

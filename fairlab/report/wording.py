@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from fairlab.report.naming import Label
 
+MOST_NAMED = 4  # in one sentence
+
 
 def count(number: int, noun: str, plural: str = "") -> str:
     """Such as "one seed" or "3 seeds"."""

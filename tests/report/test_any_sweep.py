@@ -57,7 +57,7 @@ def test_no_undefined_score_is_printed_as_a_number(write_run, read_studies, seed
     assert len(csv_files.worst_cases(studies)) >= len(studies)
     texts = []
     for section in arrange(studies, 0.6):
-        texts += [*section.findings, *(block.note for block in section.blocks)]
+        texts += [*section.findings, *(block.legend() for block in section.blocks)]
         for block in section.blocks:
             if isinstance(block, Table):
                 assert {len(row) for row in block.rows} <= {1, len(block.header)}

@@ -49,8 +49,8 @@ def test_other_and_weakened_adversaries_stay_out_of_the_papers_worst_case(write_
     write_run(0.3, adversary="ours")
     write_run(0.2, adversary="flip_label", settings={"adversary": {"strength": 0.5}})
     assert worst_cases(read_studies()).set_index("adversaries")["accuracy_mean"].to_dict() == {
-        "Worst case over the paper's 11 adversaries": 80,
-        "Worst case over 2 other adversaries": 20,
+        "Worst case over the FLEA paper's 11 adversaries": 80,
+        "Worst case over 2 other adversaries (flip label at strength=0.5 and ours)": 20,
     }
 
 
@@ -78,7 +78,7 @@ def test_differences_are_against_one_baseline_at_the_same_setting(write_run, rea
         return differences(read_studies(baseline)).set_index("method")["baseline"].to_dict()
 
     assert pairs("flea")["pooled at weight=2"] == "flea at weight=2"
-    assert pairs("flea")["dro"] == "flea at weight=1"
+    assert pairs("flea")["dro"] == "flea at weight=2"
     assert list(pairs("dro").values()) == ["dro"] * 4
     with pytest.raises(InputError, match="Did you mean 'flea'"):
         pairs("flee")

@@ -47,7 +47,7 @@ def test_a_study_is_reported_by_the_gap_that_it_constrained(write_run, read_bloc
     write_run(gap=0.1, settings={section: {"constraint": "equalized_odds"}})
     table = read_blocks(Table)["scores"]
     assert (table.header[2], table.rows[0][2]) == ("Equalized-odds gap", "30.0")
-    assert "parity" not in table.note.lower()
+    assert "equalized-odds gap is" in table.legend() and "parity" not in table.legend().lower()
 
 
 @pytest.mark.parametrize(
@@ -105,10 +105,7 @@ def test_datasets_stand_side_by_side_and_a_method_keeps_its_colour(write_run, re
 def test_one_bit_never_competes_with_a_wide_representation(write_run, read_sections, read_blocks):
     for strategy, worst, width in (("pooled", 0.9, 128), ("pcgrad", 0.8, 128), ("erase", 0.51, 1)):
         write_run(strategy=strategy, leakage={"worst": worst, "width": width, "chance": 0.5})
-    assert (
-        "pcgrad has the lowest mean leakage (width 128, chance 50%)"
-        in read_sections()[0].findings[0]
-    )
+    assert "pcgrad has the lowest leakage (width 128, chance 50%)" in read_sections()[0].findings[0]
     tables = read_blocks(Table)
     assert bold(tables["leakage"]) == ["80.0"]
     assert [row[0] for row in tables["leakage"].rows[-2:]] == ["One bit", "erase"]
@@ -121,7 +118,8 @@ def test_one_bit_never_competes_with_a_wide_representation(write_run, read_secti
 
 
 @pytest.mark.parametrize(
-    ("gaps", "verdict"), [((0.02, 0.03, 0.02), "Only the first"), ((0, 0.3, 0.1), "Neither")]
+    ("gaps", "verdict"),
+    [((0.02, 0.03, 0.02), "Only the difference in parity gap"), ((0, 0.3, 0.1), "Neither")],
 )
 def test_the_finding_says_whether_the_winner_is_beyond_noise(
     write_run, read_sections, gaps, verdict
@@ -173,3 +171,45 @@ def test_the_finding_compares_methods_at_the_same_swept_value(write_run, read_se
     for (strategy, weight), gap in gaps.items():
         write_run(0.8, gap, {"fairness": {"weight": weight}}, strategy=strategy)
     assert "1.0% against 20.0%" in " ".join(read_sections()[0].findings)
+
+
+@pytest.fixture
+def two_sweeps(write_run):
+    """The baseline's leakage is lowest at its middle weight, and its gap at its last."""
+    for key, strategy, points in (
+        ("weight", "pcgrad", {1: (0.3, 0.99), 2: (0.2, 0.9), 3: (0.1, 0.95)}),
+        ("strength", "erase", {0: (0.05, 0.8), 1: (0.04, 0.6)}),
+    ):
+        for value, (gap, worst) in points.items():
+            leakage = {"worst": worst, "width": 8, "chance": 0.5}
+            write_run(0.8, gap, {"learner": {key: value}}, strategy=strategy, leakage=leakage)
+
+
+@pytest.mark.usefixtures("two_sweeps")
+@pytest.mark.parametrize(
+    ("baseline", "weight", "leakage"), [(None, 2, 90), ("pcgrad at weight=3", 3, 95)]
+)
+def test_the_finding_and_the_differences_share_the_best_or_the_named_baseline(
+    read_sections, read_blocks, baseline, weight, leakage
+):
+    against = f"pcgrad at weight={weight}"
+    assert f"60.0% against {leakage}.0% for {against}" in read_sections(baseline)[0].findings[0]
+    table = read_blocks(Table, baseline)["differences"]
+    assert table.title == f"Differences from {against}"
+    assert table.rows[-1][-1] == f"\u2212{leakage - 60}.0"
+    assert (f"{against}, the setting at which its leakage is best" in table.note) == (not baseline)
+
+
+@pytest.mark.usefixtures("two_sweeps")
+def test_the_caption_says_which_method_has_which_setting(read_blocks):
+    note = read_blocks(Drawing)["trade-off"].note
+    assert "of pcgrad grow with weight: 1, 2 and 3." in note
+    assert "of erase grow with strength: 0 and 1." in note
+
+
+def test_each_methods_trend_is_a_finding_of_its_own(write_run, read_sections):
+    for weight in (1, 2):
+        for strategy in ("pooled", "flea"):
+            write_run(0.8, 0.2 / weight, {"fairness": {"weight": weight}}, strategy=strategy)
+    _, pooled, flea = read_sections()[0].findings
+    assert "pooled goes" in pooled and "flea goes" in flea

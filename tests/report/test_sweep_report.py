@@ -118,3 +118,13 @@ def test_every_float_fits_a_two_column_paper(write_run, tmp_path):
     assert len(labels) == len(set(labels)) > 4
     figure = next((tmp_path / "figures").glob("*.pdf")).read_bytes()
     assert b"/FontFile2" in figure and b"/Type3" not in figure
+
+
+def test_the_page_defines_a_measure_once_and_each_float_for_itself(write_run, tmp_path):
+    for strategy in ("pooled", "flea"):
+        write_run(strategy=strategy)
+    main([str(tmp_path), "--out", str(out := tmp_path / "report")])
+    definition = "The parity gap is the largest difference"
+    assert (out / "report.html").read_text("utf-8").count(definition) == 1
+    floats = [path.read_text("utf-8") for path in out.glob("*/toy-[sd][ci]*.tex")]
+    assert len(floats) == 3 and all(definition in text for text in floats)
