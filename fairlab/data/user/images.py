@@ -18,6 +18,12 @@ from fairlab.errors import InputError
 from fairlab.store.digests import code_digest, digest, fingerprint
 from fairlab.traits import declare
 
+_NO_PERSON = (
+    "No column was named or found that says who is in each picture, so one person's pictures may "
+    "land on both sides of a split and flatter the scores. Name such a column with the option "
+    "`person`, or set that option to none if nobody appears twice."
+)
+
 
 @declare(yields="pictures", is_users=True)
 def load(
@@ -62,7 +68,10 @@ def load(
     copies = np.array([first.setdefault(sha256(p).digest(), row) for row, p in pictures])
     taken = set(map(parts[0].pool.find, roles.columns))
     free = [name for name in parts[0].pool.cells.column_names if name not in taken]
-    parts = keep_together(parts, copies, find_person_columns(parts, roles, copies, free))
+    people = find_person_columns(parts, roles, copies, free)
+    if roles.guesses_person and not people:
+        parts[0] = parts[0].noting(_NO_PERSON)
+    parts = keep_together(parts, copies, people)
     tested = parts[1].records if test else None
     notes, identities = notes_of(*parts), identities_of(*parts)
     return Dataset(parts[0].records, tested, known_clean=False, notes=notes, identities=identities)

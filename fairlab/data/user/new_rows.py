@@ -1,6 +1,7 @@
 """Reads unlabelled rows or pictures in the terms that a model was trained with."""
 
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,8 @@ from fairlab.data.user.inputs import conform
 from fairlab.data.user.picture_names import locate
 from fairlab.data.user.pool import Paths, Pool, find_files, passed_over
 from fairlab.data.user.sheets import Layout, Notes, Sheet, listed
-from fairlab.data.user.spelling import as_text, few, has_no_text
-from fairlab.errors import InputError
+from fairlab.data.user.spelling import as_text, few, has_no_text, key
+from fairlab.errors import InputError, suggest
 
 _FRACTIONS = ("floating", "mixed-integer-float", "decimal")
 
@@ -62,6 +63,7 @@ def read_new_rows(
         notes += (f"No prediction for {rows.sum():,} row(s) {reason}.",) * bool(rows.any())
     if not is_scored.any():
         raise InputError(" ".join([f"{pool.files[0]} has no row to score.", *notes]))
+    _check_columns(pool, expected)
     pool = pool.only(is_scored)
     group = groups_of(pool, schema) if needs_group else np.zeros(len(pool), dtype=np.int64)
     if schema.framing:
@@ -71,6 +73,20 @@ def read_new_rows(
         return NewRows(table, is_scored, pictures.decode_files(files, schema.framing), group, notes)
     inputs, unseen = conform(pool, schema.columns)
     return NewRows(table, is_scored, inputs, group, notes + unseen)
+
+
+def _check_columns(pool: Pool, needed: list[str]) -> None:
+    if not (absent := [name for name in dict.fromkeys(needed) if not pool.has(name)]):
+        return
+    taken = set(map(key, needed))
+    spare = [name for name in pool.cells.column_names if key(name) not in taken]
+    said = [f"{pool.files[0]} has no column {absent[0]!r}."]
+    if get_close_matches(absent[0].casefold(), [name.casefold() for name in spare]):
+        said.append(suggest(absent[0], spare))
+    said.append("The model needs that column, so add it under that name.")
+    if absent[1:]:
+        said.append(f"It also needs {few(absent[1:], repr)}.")
+    raise InputError(" ".join(said))
 
 
 def _not_scored(files: list[str], kind: str) -> Notes:

@@ -1,7 +1,7 @@
 """Finds each row's label, group and source in a user's table."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -92,7 +92,10 @@ def read_labelled(path: Paths, test: Paths | None, roles: Roles, layout: Layout)
     files = [file for file in find_files(path) if not any(map(file.samefile, test_files))]
     if not files:
         raise InputError("The test file is the training file. Name another one, or none.")
-    pool = _complete(Pool.read(files, roles.columns, layout), roles)
+    pool = Pool.read(files, roles.columns, layout)
+    if pool.missing:
+        _check_missing(pool.without_fillers(), roles)
+    pool = _complete(pool, roles)
     if others := passed_over(path):
         pool = pool.noting(f"Not read, unless you name them: {few(others)}.")
     training = _training(pool, roles)
@@ -132,11 +135,36 @@ def notes_of(training: Labelled, test: Labelled | None = None) -> tuple[str, ...
     )
 
 
+def _check_missing(pool: Pool, roles: Roles) -> None:
+    """Refuse a code for missing values that takes away a side of the label, or of the groups."""
+
+    def check(name: str, blanks: Collection[str], positive: set[str], what: str) -> None:
+        values = Categories.of(pool.cells[name], blanks)
+        lost = [n for k, n in zip(values.keys, values.names, strict=True) if k in pool.missing]
+        left = set(values.keys) - pool.missing - {""}
+        if lost and (len(left) < 2 or left <= positive or positive & pool.missing):
+            raise InputError(
+                f"The option `missing` applies to every column, so it also blanks "
+                f"{few(lost, repr)} in {name!r}, which leaves no two {what} to compare. Take that "
+                "value out of `missing`, and empty the cells that it was meant for in the file."
+            )
+
+    target = pool.require(roles.target)
+    check(target, _no_label(pool, target), set(map(key, roles.positive)), "classes")
+    if len(roles.protected) == 1:
+        check(pool.require(roles.protected[0]), NO_VALUE, set(), "groups")
+
+
+def _no_label(pool: Pool, target: str) -> Collection[str]:
+    """The keys that stand for no label. Beside "+", a "-" is a label."""
+    is_signs = pc.any(pc.equal(as_text(pool.cells[target]), "+")).as_py()
+    return (NO_VALUE - {"-"} if is_signs else NO_VALUE) | {"na"}
+
+
 def _complete(pool: Pool, roles: Roles) -> Pool:
     """The rows that have a label, a group and a source."""
     target = pool.require(roles.target)
-    is_signs = pc.any(pc.equal(as_text(pool.cells[target]), "+")).as_py()
-    needed = {target: (NO_VALUE - {"-"} if is_signs else NO_VALUE) | {"na"}}
+    needed = {target: _no_label(pool, target)}
     needed |= {pool.require(name): NO_VALUE for name in roles.protected}
     needed |= {} if roles.source is None else {pool.require(roles.source): NO_VALUE}
     pool = whole = pool.without_fillers()
@@ -230,8 +258,12 @@ def _positive(target: str, labels: Categories, named: Sequence[str]) -> set[str]
     if unknown := [name for name in named if key(name) not in labels.keys]:
         raise InputError(f"{found} The option `positive` names {unknown[0]!r}, which isn't one.")
     positive = set(map(key, named)) or _evident(labels)
-    if not 0 < len(positive) < len(labels.keys):
-        raise InputError(f"{found} Name the positive ones, not all, with the option `positive`.")
+    if not positive:
+        raise InputError(f"{found} Say which of them count as positive with the option `positive`.")
+    if len(positive) == len(labels.keys):
+        raise InputError(
+            f"{found} The option `positive` names them all. Leave out the negative ones."
+        )
     return positive
 
 

@@ -73,6 +73,12 @@ def test_rows_that_share_a_picture_or_a_person_stay_together(load):
     assert person[0] == person[1] == person[2] != person[3]
 
 
+@pytest.mark.parametrize("person", [None, "who", "none"])
+def test_a_note_warns_of_people_on_both_sides_unless_the_user_has_said_who_they_are(load, person):
+    notes = load([f"p{index}.png" for index in range(4)], person=person).notes
+    assert any("both sides of a split" in note for note in notes) == (person is None)
+
+
 def test_one_picture_under_two_names_is_one_person(load, tmp_path):
     paint(tmp_path / "shots" / "again.bmp", 50)
     assert load(["p0.png", "p1.png", "p2.png", "again.bmp"]).records.person.tolist() == [0, 1, 2, 1]

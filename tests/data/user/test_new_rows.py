@@ -148,3 +148,8 @@ def test_the_files_of_a_folder_that_are_not_scored_are_named(trained, read, tmp_
     schema = Schema("y", ("0", "1"), "g", ("f", "m"), framing=Framing(8))
     rows = read_new_rows(folder, schema, False, Layout(), None)
     assert rows.table.file.tolist() == [str(folder / "c.jfif")] and "d.HEIC" in rows.notes[0]
+
+
+def test_absent_columns_are_named_as_needed_and_no_others_are_offered(trained, read):
+    with pytest.raises(InputError, match=r"no column 'b'\. The model needs .* also needs 'a'\.$"):
+        read(trained(AMOUNTS), pd.DataFrame({"town": ["Ur"]}))
