@@ -27,6 +27,10 @@ class Change:
     kept: float
     interval: tuple[float, float]  # 95%, of `kept` less `without`, over the choice of test rows
 
+    @property
+    def is_noise(self) -> bool:
+        return self.interval[0] <= 0 <= self.interval[1]
+
 
 @dataclass(frozen=True)
 class Effect:

@@ -19,7 +19,7 @@ def pictures(audit: Audit, source: Source, finding: Finding) -> list[Comparison]
         return [_largest_differences(finding.comparison)]
     records, is_own = audit.records, audit.rows_of([source])
     others = np.flatnonzero(audit.mask & ~is_own)
-    parts = np.flatnonzero(is_own), others[:: 1 + len(others) // _SAMPLE]
+    parts = np.flatnonzero(is_own), others[:: 1 + len(others) // _SAMPLE], finding.rows
     return [
         _histogram(records.schema.columns[j], *(records.inputs[rows, j] for rows in parts))
         for j in finding.columns
@@ -46,7 +46,10 @@ def unused(name: str, table: pa.Table) -> str:
     return name
 
 
-def _histogram(column: Column, here: np.ndarray, elsewhere: np.ndarray) -> Comparison:
+def _histogram(
+    column: Column, here: np.ndarray, elsewhere: np.ndarray, suspect: np.ndarray
+) -> Comparison:
+    """If the `suspect` values are all the same, that value gets a bar of its own."""
     title = f"Values of {column.name}"
     if column.levels:
         names = tuple(level or "empty" for level in column.levels)
@@ -58,6 +61,8 @@ def _histogram(column: Column, here: np.ndarray, elsewhere: np.ndarray) -> Compa
     # Each side's quartiles are edges, so that both are seen whatever their units are.
     quartiles = [np.quantile(v, [0, 0.25, 0.5, 0.75], method="lower") for v in known if len(v)]
     edges, values = np.unique(np.concatenate(quartiles)), np.sort(np.concatenate(known))
+    if len(suspect) and (suspect == suspect[0]).all():
+        edges = np.union1d(edges, [suspect[0], *values[values > suspect[0]][:1]])
     ends = np.append(values[np.searchsorted(values, edges[1:]) - 1], values[-1])
     names = tuple(
         f"{a:.6g}" if a == b else f"{a:.6g} to {b:.6g}" for a, b in zip(edges, ends, strict=True)

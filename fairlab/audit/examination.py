@@ -12,14 +12,14 @@ from fairlab.data.records import Dataset, Records, Schema
 from fairlab.defenses.consensus import Verdicts, consensus
 from fairlab.defenses.consensus.findings import Finding
 from fairlab.defenses.consensus.rule import named
-from fairlab.defenses.consensus.sources import cell_counts
+from fairlab.defenses.consensus.sources import TOO_SMALL, cell_counts
 from fairlab.errors import InputError
 
 _SCALES = {
     "consensus": "A score above 1 is evidence that rows are wrong. A flagged source is kept.",
     "flea": "FLEA drops the highest scores, as many as it is told to, even if all are clean.",
 }
-_CAVEAT = "A source that differs is not thereby proven wrong: it may serve other people."
+_CAVEAT = "A source that differs is not thereby proven wrong: it may have a different population."
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,11 @@ class Audit:
         return [source for source in self.sources if source.verdict != "kept"]
 
     @property
+    def cleared(self) -> list[Source]:
+        """The sources that are large enough to judge, and need no attention."""
+        return [s for s in self.sources if s.verdict == "kept" and not s.too_small]
+
+    @property
     def is_binary(self) -> bool:
         return len(self.schema.label_levels) == 2
 
@@ -90,7 +95,16 @@ class Audit:
         )
         rows = f"{self.mask.sum():,} of {len(self.mask):,} rows"
         said = f"{self.defense} keeps {kept} of {len(self.sources)} sources, with {rows}."
-        return f"{said} It flags {flagged} of them for you to look at." if flagged else said
+        if flagged:
+            said += f" It flags {flagged} of them for you to look at."
+        if small := [source.rows for source in self.sources if source.too_small]:
+            are, have = ("is", "it has") if len(small) == 1 else ("are", "each has")
+            said += (
+                f" Of the {len(self.sources)} sources, {len(small)} {are} too small to judge "
+                f"({sum(small):,} of the rows), because {have} fewer than {TOO_SMALL} "
+                "independent rows."
+            )
+        return said
 
     @property
     def scale(self) -> str:
@@ -98,13 +112,13 @@ class Audit:
 
     @property
     def warnings(self) -> list[str]:
-        """The caveat, and the groups that lose far more of their rows than the table does."""
+        """The groups that lose far more rows than the table does, and a caveat on suspects."""
         left = {name: self.after[name].rows / rates.rows for name, rates in self.before.items()}
         return [
             f"Filtering removes {1 - share:.0%} of the rows with {self.schema.group_name} = {name}."
             for name, share in left.items()
             if share < self.mask.mean() / 2
-        ] + [_CAVEAT]
+        ] + [_CAVEAT] * bool(self.suspects)
 
     def rows_of(self, sources: Sequence[Source]) -> np.ndarray:
         """(n,) a mask."""

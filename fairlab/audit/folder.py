@@ -129,6 +129,8 @@ def _page(audit: Audit) -> dict[str, object]:
         ],
         "kinds": Counter(f.kind for s in audit.suspects for f in s.findings).most_common(),
         "effect": tables.effect,
+        "hidden_harm": tables.hidden_harm,
+        "clearance": tables.clearance(audit),
         "most_listed": evidence.MOST_LISTED,
         "ranking": tables.ranking(audit, audit.sources),
         "groups": tables.groups(audit),

@@ -17,9 +17,14 @@ def thin_groups(schema: Schema, counts: np.ndarray) -> list[list[str]]:
     sizes = counts.sum(axis=2)
     is_thin = (sizes < _FEW_OF_GROUP) & (sizes.sum(axis=0) >= _MINOR_GROUP * sizes.sum())
 
+    def clause(rows: int, group: str) -> str:
+        have = {0: "no row has", 1: "only one row has"}.get(rows, f"only {rows} rows have")
+        return f"{have} {schema.group_name} = {group}"
+
     def about(source: int) -> list[str]:
-        few = [f"{schema.groups[g]} ({sizes[source, g]})" for g in np.flatnonzero(is_thin[source])]
-        return [f"Too few rows to judge for {schema.group_name} = {', '.join(few)}."] if few else []
+        few = [clause(sizes[source, g], schema.groups[g]) for g in np.flatnonzero(is_thin[source])]
+        whom = "One group" if len(few) == 1 else "Some groups"
+        return [f"{whom} can't be judged here: {', and '.join(few)}."] if few else []
 
     return list(map(about, range(len(sizes))))
 

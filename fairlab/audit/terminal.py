@@ -25,7 +25,8 @@ def show(audit: Audit) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for place, name in enumerate(rows[0]):
             if place in numbers:
-                table.add_column(plain(name), justify="right", no_wrap=True)
+                stacked = "\n".join(plain(name).split())  # side by side, the words run together
+                table.add_column(stacked, justify="right", no_wrap=True)
             else:
                 table.add_column(plain(name), overflow="fold")
         for row, style in zip(rows[1:], styles, strict=True):
@@ -40,12 +41,16 @@ def show(audit: Audit) -> None:
         ranking = tables.ranking(audit, shown)
         tabulate(ranking, range(2, len(ranking[0]) - 1), [_STYLES[s.verdict] for s in shown])
     if sound > _MOST_SOUND:
-        say(f"{sound:,} sources have no findings. --out and --json list them.")
+        say(f"{tables.clearance(audit)} --out and --json list every source.")
     say(audit.verdict, style="bold")
-    say(audit.scale)
-    for source in audit.suspects[:_MOST_EFFECTS]:
-        if source.effect:
-            say(f"{source.name}: {tables.effect(source)}")
+    if shown:
+        say(audit.scale)
+    measured = [source for source in audit.suspects[:_MOST_EFFECTS] if source.effect]
+    for source in measured:
+        say(f"{source.name}: {tables.effect(source)}")
+    if harm := tables.hidden_harm(measured):
+        say(harm)
     if audit.schema.group_name:
         tabulate(tables.groups(audit), range(1, 7), [""] * len(audit.before))
-    say(*audit.warnings)
+    if audit.warnings:
+        say(*audit.warnings)

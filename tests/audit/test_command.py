@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -124,7 +125,7 @@ def test_a_finding_names_its_column_and_has_a_picture(audit, file, tmp_path):
     assert [source["name"] for source in found["sources"][:2]] == ["south", "west"]
     assert (found["flagged"], found["sources"][1]["findings"][0]["columns"]) == (["west"], ["debt"])
     page = (tmp_path / "out/audit.html").read_text(encoding="utf-8")
-    assert page.count("<figure>") == 2 and "Values of debt" in page
+    assert page.count("<figure>") == 2 and "Rows in which debt is missing" in page
 
 
 def test_the_rows_listed_first_are_the_flipped_ones_and_keeping_them_costs(audit, file, tmp_path):
@@ -161,8 +162,77 @@ def test_a_clean_table_of_many_sources_is_summed_up_in_a_few_lines(file, tmp_pat
     frame.assign(site=np.arange(len(frame)) % 40).to_csv(file, index=False)
     main([str(file), *ROLES, "--out", str(tmp_path / "out")])
     printed = capsys.readouterr().out
-    assert "40 sources have no findings" in printed and len(printed.splitlines()) < 20
+    assert "40 sources are large enough to judge and have no findings" in printed
+    assert len(printed.splitlines()) < 20
+    assert not any(words in printed for words in ("too small", "A score", "proven wrong"))
     assert pd.read_csv(tmp_path / "out/suspects.csv").empty
+
+
+@pytest.mark.parametrize(
+    ("large", "passed"), [(5, "5 sources are large enough"), (0, "No source is large enough")]
+)
+def test_sources_too_small_to_judge_are_not_counted_as_sound(file, tmp_path, capsys, large, passed):
+    frame, row = pooled().query("site != 'south'"), np.arange(1600)
+    frame.assign(site=np.where(row < 200 * large, -1 - row // 200, row // 10)).to_csv(
+        file, index=False
+    )
+    main([str(file), *ROLES, "--out", str(tmp_path / "out")])
+    small = 160 - 20 * large
+    for text in capsys.readouterr().out, (tmp_path / "out/audit.html").read_text("utf-8"):
+        assert passed in text and "against any source" not in text
+        assert f"{small} are too small to judge ({10 * small:,} of the rows)" in text
+
+
+def test_the_page_offers_to_keep_only_a_source_that_is_dropped(audit, file, tmp_path):
+    for options in (), ("--keep", "south"):
+        audit(file, *ROLES, *options, "--out", tmp_path / "out")
+        assert ("--keep" in (tmp_path / "out/audit.html").read_text("utf-8")) == (not options)
+
+
+def test_wrong_labels_that_cost_no_accuracy_are_explained(file, tmp_path, capsys):
+    frame = pooled()
+    for rows in frame, frame.assign(approved=frame.approved.mask(frame.site == "south", "no")):
+        rows.to_csv(file, index=False)
+        main([str(file), *ROLES, "--out", str(tmp_path / "out")])
+        for text in capsys.readouterr().out, (tmp_path / "out/audit.html").read_text("utf-8"):
+            assert ("even where accuracy holds" in text) == (rows is frame)
+
+
+def test_the_pictures_show_the_figures_that_the_findings_state(audit, shared, tmp_path):
+    roles = "--target", "num", "--positive", "1,2,3,4", "--protected", "sex", "--columns", HEART
+    found = audit(shared / "user-files/heart-disease", *roles, "--out", tmp_path / "out")
+    code, _, empty, _ = (" ".join([s["reason"], *s["remarks"]]) for s in found["sources"])
+    page = (tmp_path / "out/audit.html").read_text("utf-8")
+    figures = [
+        re.sub("<.*?>", " ", f).split() for f in re.findall("(?s)<figure>.*?</figure>", page)
+    ]
+    assert "is 0 in 24% of the rows" in code and "elsewhere 0 24%" in " ".join(figures[0])
+    assert "90% here, 42% elsewhere" in empty and figures[2][-2:] == ["90%", "42%"]
+    assert "only 6 rows have sex = 0" in code
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "positive"),
+    [
+        ("approved", [0, 1], ()),
+        ("approved", [0, 1, 2, 2], ("--positive", "1,2")),
+        ("approved", [0, 1, 2, 2], ("--positive", "0")),
+        ("sex", [0, 1], ()),
+    ],
+)
+def test_a_missing_code_that_blanks_a_class_or_a_group_is_named_as_the_cause(
+    audit, file, column, values, positive
+):
+    pooled().assign(**{column: np.resize(values, 2000)}).to_csv(file, index=False)
+    with pytest.raises(SystemExit, match=f"every column.* '0' in '{column}'.*--missing"):
+        audit(file, *ROLES, *positive, "--missing", 0)
+
+
+def test_a_missing_code_among_the_labels_only_drops_its_rows(audit, file):
+    frame = pooled()
+    frame.loc[:9, "approved"] = "-999"
+    frame.to_csv(file, index=False)
+    assert audit(file, *ROLES, "--missing=-999")["rows"]["before"] == 1990
 
 
 @pytest.mark.slow
@@ -201,7 +271,7 @@ def test_only_an_earlier_audits_own_files_are_replaced(audit, file, tmp_path):
         (lambda rows: rows.rename(columns={"site": "sites"}), "Did you mean 'sites'"),
         (lambda rows: rows[rows.site == "north"], "three or more"),
         (lambda rows: rows[rows.site.isin(["north", "east"])], "three or more"),
-        (lambda rows: rows.assign(approved=rows.index), "--positive"),
+        (lambda rows: rows.assign(approved=rows.index), "Say which .* positive.*--positive"),
         (lambda rows: rows.assign(sex="Male"), "1 group"),
         (lambda rows: rows[:0], "no rows"),
         (lambda rows: pd.concat([rows, rows]).assign(site=range(4000)), "limit of 2,000"),
@@ -211,6 +281,11 @@ def test_a_table_that_cannot_be_audited_gets_its_cause(audit, file, change, caus
     change(pooled()).to_csv(file, index=False)
     with pytest.raises(SystemExit, match=cause):
         audit(file, *ROLES)
+
+
+def test_naming_every_label_positive_is_refused(audit, file):
+    with pytest.raises(SystemExit, match="names them all"):
+        audit(file, *ROLES, "--positive", "yes,no")
 
 
 def test_untouched_months_and_hospitals_are_all_kept(audit, shared):

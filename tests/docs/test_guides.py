@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from fairlab import Eraser, example
 from tests.docs.pages import ROOT, blocks, follow, read, run_python, run_shell
@@ -50,9 +51,28 @@ def test_the_audit_guides_filter_drops_the_broken_site():
     assert set(names["rows"].site) - set(names["trusted"].site) == {"south"}
 
 
+def test_the_swapped_site_shrinks_probabilities_and_hardly_moves_decisions():
+    example.main([])
+    rows = pd.read_csv("pooled.csv")
+    X = pd.get_dummies(rows[["income", "debt", "age", "education", "housing"]], dtype=float)
+    X = ((X - X.mean()) / X.std()).fillna(0)
+    sound, pooled = (
+        pd.Series(LogisticRegression().fit(X.loc[own.index], own.approved).predict_proba(X)[:, 1])
+        for own in (rows[rows.site != "south"], rows)
+    )
+    assert ((sound > 0.5) != (pooled > 0.5)).mean() < 0.03
+    highest = [p.nlargest(len(p) // 10).mean() for p in (sound, pooled)]
+    assert highest == pytest.approx([0.95, 0.8], abs=0.03)
+
+
 @pytest.mark.slow
 def test_the_audit_guide_drops_the_broken_site_unless_told_to_keep_it():
-    assert_summary_is_as_shown(page := "docs/guides/audit.md", follow(page))
+    printed = follow(page := "docs/guides/audit.md")
+    assert_summary_is_as_shown(page, printed)
+    assert "accuracy from 79.7% to 79.7%" in printed[0]
+    verdicts = r"(?m)^(\w+) +(dropped|flagged|kept) "
+    ranking = re.findall(verdicts, printed[-1])
+    assert len(ranking) == 5 and ranking == re.findall(verdicts, blocks(page, "text")[-1][1])
     assert set(pd.read_csv("outputs/audit/kept.csv").site) == {"centre", "east", "north", "west"}
     assert set(pd.read_csv("outputs/audit/suspects.csv").site) == {"south"}
     overruled = json.loads(Path("audit.json").read_text())

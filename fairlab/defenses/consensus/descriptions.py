@@ -1,4 +1,4 @@
-"""Says whom a source serves, where that differs from the others. No verdict rests on it."""
+"""Says how a source's population differs from the others'. No verdict rests on it."""
 
 from collections.abc import Iterator
 
@@ -27,10 +27,8 @@ def describe(sources: Sources, profiles: Profiles | None) -> tuple[list[str], ..
 def _groups(sources: Sources) -> Iterator[tuple[int, str]]:
     schema = sources.records.schema
     for _, source, group, found in _other_mix(sources, sources.cells.sum(axis=2), _LEAST_SHARE):
-        yield (
-            source,
-            f"It serves other people: {schema.group_name} = {schema.groups[group]} for {found}.",
-        )
+        who = f"{schema.group_name} = {schema.groups[group]}"
+        yield source, f"It has a different population: {who} for {found}."
 
 
 def _gaps(sources: Sources) -> Iterator[tuple[int, str]]:

@@ -1,7 +1,7 @@
 """Measures in each source how labels, groups and inputs go together, against the majority.
 
 Every statistic is what a source shows less what its own inputs lead the others to expect, so a
-source that serves other people still comes out near zero. The unit is the standard deviation of
+source with another population still comes out near zero. The unit is the standard deviation of
 one row, which gives a statistic of n people a variance near 1 / n.
 """
 

@@ -49,7 +49,7 @@ def test_a_rate_that_stands_out_is_only_flagged_and_passes_among_varied_ones():
     [
         (
             lambda rows, chance: (rows.group == 1) | (chance < 0.05),
-            "It serves other people: a = g1",
+            "It has a different population: a = g1",
         ),
         (lambda rows, chance: rows.inputs[:, 0] > 1.5, "the median of 'x0'"),
         (lambda rows, chance: abs(rows.inputs @ [1.5, -1, 0.5, 1] - 1) < 1.5, "Its gap differs"),

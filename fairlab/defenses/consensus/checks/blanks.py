@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri_exp
 
-from fairlab.defenses.consensus.findings import Finding, Gravity, shares, strengths
+from fairlab.defenses.consensus.findings import Comparison, Finding, Gravity, shares, strengths
 from fairlab.defenses.consensus.profiles import Profiles
 from fairlab.defenses.consensus.sources import Sources
 
@@ -20,9 +20,13 @@ def empty_columns(sources: Sources, profiles: Profiles, risk: float) -> Iterator
     is_empty = (missing >= _NEARLY_ALL) & (usual < 0.5)
     for source, column in _beyond_chance(is_empty, usual, sources.sizes[:, None], risk):
         name = sources.records.schema.columns[column].name
-        found = shares(missing[source, column], usual[source, column])
-        text = f"Inputs: column {name!r} is empty: it is missing for {found}."
-        yield Finding(source, "empty column", text, columns=(column,), rows=sources.rows[source])
+        both, rows = (missing[source, column], usual[source, column]), sources.rows[source]
+        text = f"Inputs: column {name!r} is empty: it is missing for {shares(*both)}."
+        title = f"Rows in which {name} is missing, here and in the median of the other sources"
+        picture = Comparison.of_one(title, *both)
+        yield Finding(
+            source, "empty column", text, columns=(column,), rows=rows, comparison=picture
+        )
 
 
 def constant_columns(sources: Sources, profiles: Profiles, risk: float) -> Iterator[Finding]:

@@ -31,7 +31,7 @@ def missing_codes(sources: Sources, profiles: Profiles) -> Iterator[Finding]:
         if is_apart:
             text = (
                 f"Inputs: column {records.schema.columns[column].name!r} is {code:.10g} in "
-                f"{coded.mean():.0%} of the rows, apart from its other values. "
+                f"{coded.mean():.0%} of the rows, far from its other values. "
                 "That may be a code for a missing value."
             )
             # A code that the whole table uses about as much is its custom, and no fault.

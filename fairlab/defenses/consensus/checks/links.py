@@ -134,7 +134,10 @@ def _picture(forecast: Forecast, source: int, name: str, values: tuple[str, ...]
     """Of two classes, the rate in each fifth of the rows. Of many, the agreement on each."""
     marks, chances = forecast.marks[source], forecast.chances(source)
     if len(forecast.classes) == 1:
-        title = f"Rows with {name} = {values[1]}, by how likely the other sources find that"
+        title = (
+            f"How often {name} = {values[1]}, from the rows where the other sources "
+            "expect it least to the rows where they expect it most"
+        )
         names: tuple[str, ...] = (
             "least likely fifth",
             "second",
