@@ -7,6 +7,7 @@ from lightning import Callback, Trainer
 from torch import Tensor
 
 from fairlab.datamodule.batch import Batch
+from fairlab.datamodule.module import FairDataModule
 from fairlab.errors import InputError
 from fairlab.learners.passes import batch_weight, stored_rows, training_loaders
 from fairlab.surgery import ranks
@@ -19,11 +20,21 @@ class CellCounts(Callback):
     counted as the first epoch goes by, which spares reading the data one more time.
     """
 
+    def setup(self, trainer: Any, module: Any, stage: str) -> None:
+        if isinstance(trainer.datamodule, FairDataModule) and stage != "predict":
+            _check_groups(trainer.datamodule.groups, module.groups)
+
+    def on_validation_start(self, trainer: Trainer, module: Any) -> None:
+        _check_rows(stored_rows(trainer.val_dataloaders), module.groups)
+
+    def on_test_start(self, trainer: Trainer, module: Any) -> None:
+        _check_rows(stored_rows(trainer.test_dataloaders), module.groups)
+
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         loaders = training_loaders(trainer, len(module.members))
         for member, loader in zip(module.members, loaders, strict=True):
             if (rows := stored_rows(loader)) is not None:
-                _check_groups(rows.group, module.groups)
+                _check_rows(rows, module.groups)
                 member.counts.copy_(_count(rows, module.groups))
             elif trainer.global_step == 0:
                 member.counts.zero_()
@@ -58,6 +69,11 @@ def _balance(module: Any) -> None:
         module.group_head.balance(module.members[0].counts.sum(1))
 
 
-def _check_groups(group: Tensor, groups: int) -> None:
-    if not group.is_meta and (found := int(group.max()) + 1) > groups:
+def _check_rows(rows: Batch | None, groups: int) -> None:
+    if rows is not None and not rows.group.is_meta:
+        _check_groups(int(rows.group.max()) + 1, groups)
+
+
+def _check_groups(found: int, groups: int) -> None:
+    if found > groups:
         raise InputError(f"The data has {found} groups. Pass groups={found} to the model.")

@@ -138,9 +138,15 @@ class FairModule(LightningModule):
         return optimizers.configure(self, self.hparams.get("lr"), *self._recipe)
 
     def configure_callbacks(self) -> list[Callback]:
-        attached = self.trainer.callbacks  # type: ignore[attr-defined]
-        own = [c for c in (self.finisher, self.counts, self.monitor) if c not in attached]
-        return own + self.surgery.callbacks(self)
+        trainer: Any = self.trainer
+        # Another model may have left its own in this Trainer. Lightning would replace them too,
+        # but would tell the user that it overrides callbacks that they had passed.
+        own = {type(c): c for c in (self.finisher, self.counts, self.monitor, self.surgery)}
+        trainer.callbacks = [c for c in trainer.callbacks if own.get(type(c), c) is c]
+        absent = [
+            c for c in (self.finisher, self.counts, self.monitor) if c not in trainer.callbacks
+        ]
+        return absent + self.surgery.callbacks(self)
 
     def on_validation_model_eval(self) -> None:
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 import torch
 from fairlearn.metrics import demographic_parity_difference, equalized_odds_difference
-from lightning import LightningDataModule
+from lightning import Callback, LightningDataModule
 from lightning.pytorch.callbacks import ModelCheckpoint, WeightAveraging
 from lightning.pytorch.tuner import Tuner
 from sklearn.linear_model import LogisticRegression
@@ -18,6 +18,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.utils.data import DataLoader, TensorDataset
 
 from fairlab import Degendering, FairDataModule
+from fairlab.data.records import Dataset
 from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
 from fairlab.learners.base import Learner
@@ -28,6 +29,7 @@ from fairlab.learners.regularized import Regularized
 from fairlab.learners.resampled import Resampled
 from fairlab.models.tables import Linear
 from fairlab.surgery.weightings import pcgrad
+from tests.examples import table
 from tests.learners.loaders import backbone, gap, loader, rows, trainer
 
 pytestmark = pytest.mark.filterwarnings(
@@ -309,3 +311,26 @@ def test_the_learning_rate_finder_sees_the_losses(tmp_path):
     tuner = Tuner(trainer(default_root_dir=tmp_path))
     found = tuner.lr_find(Degendering(backbone(), 8), loader(), num_training=20, max_lr=0.1)
     assert 0 < found.results["loss"][-1] < 1 and found.suggestion()
+
+
+@pytest.mark.parametrize("stage", ["fit", "validate", "test"])
+@pytest.mark.parametrize("as_loaders", [False, True])
+def test_data_of_more_groups_than_the_model_has_is_refused_with_their_number(stage, as_loaders):
+    data = FairDataModule(Dataset(table(groups=4)))
+    model = Degendering(nn.Linear(data.width, 8), 8)
+    given = [data]
+    if as_loaders:
+        given = [data.train_dataloader()] * (stage == "fit") + [data.val_dataloader()]
+    with pytest.raises(InputError, match="Pass groups=4"):
+        getattr(trainer(), stage)(model, *given)
+
+
+def test_a_second_model_takes_the_firsts_place_in_a_trainer_without_a_word(monkeypatch):
+    said, connector = [], "lightning.pytorch.trainer.connectors.callback_connector"
+    monkeypatch.setattr(f"{connector}.rank_zero_info", said.append)
+    first, second, mine = Degendering(backbone(), 8), Degendering(backbone(), 8), Callback()
+    (shared := trainer(max_epochs=1, callbacks=mine)).fit(first, loader())
+    shared.test(second, loader(), verbose=False)
+    assert not [line for line in said if "override" in line]
+    theirs = {second.finisher, second.counts, second.monitor, second.surgery}
+    assert set(shared.callbacks) == {mine, *theirs}
