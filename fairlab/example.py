@@ -15,9 +15,26 @@ _ROWS, _NEW_ROWS = 20_000, 100
 @tolerant_streams()
 def main(arguments: Sequence[str] | None = None) -> None:
     argparse.ArgumentParser("python -m fairlab.example", description=__doc__).parse_args(arguments)
-    if taken := [path for path in (_POOLED, _NEW) if path.exists()]:
-        sys.exit(f"{taken[0]} exists. Move it, or run this command in another folder.")
+    tables = _tables()
+    try:
+        missing = [path for path in tables if not path.exists()]
+        for path, table in tables.items():
+            if path not in missing and not _holds(path, table):
+                sys.exit(f"{path} exists. Move it, or run this command in another folder.")
+        for path in missing:
+            with path.open("xb") as file:
+                file.write(tables[path])
+    except OSError as error:
+        sys.exit(f"The tables can't be written: {error.strerror}. Run this in another folder.")
+    done = f"Wrote {_POOLED} and {_NEW}" if missing else f"{_POOLED} and {_NEW} are here already"
+    print(f"{done}. They are generated, and {_BROKEN_SITE}'s labels are swapped.")
 
+
+def _holds(path: Path, table: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(table) and path.read_bytes() == table
+
+
+def _tables() -> dict[Path, bytes]:
     import numpy as np  # these are slow to import, and --help needs none of them
     import pandas as pd
 
@@ -34,14 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sex=np.take(records.schema.groups, records.group),
         approved=np.take(records.schema.label_levels, records.label ^ (site == _BROKEN_SITE)),
     )
-    try:
-        rows[:_ROWS].to_csv(_POOLED, index=False)
-        rows[_ROWS:].drop(columns=["site", "approved"]).to_csv(_NEW, index=False)
-    except OSError as error:
-        sys.exit(f"The tables can't be written: {error.strerror}. Run this in another folder.")
-    print(
-        f"Wrote {_POOLED} and {_NEW}. They are generated, and {_BROKEN_SITE}'s labels are swapped."
-    )
+    tables = {_POOLED: rows[:_ROWS], _NEW: rows[_ROWS:].drop(columns=["site", "approved"])}
+    return {path: table.to_csv(index=False).encode() for path, table in tables.items()}
 
 
 if __name__ == "__main__":

@@ -131,3 +131,17 @@ def test_the_example_replaces_no_file(tmp_path):
     with pytest.raises(SystemExit, match=r"new\.csv exists"):
         example.main([])
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_example_accepts_its_own_files_and_no_others():
+    example.main([])
+    pooled, new = Path("pooled.csv"), Path("new.csv")
+    written, rows = pooled.stat().st_mtime_ns, new.read_bytes()
+    new.unlink()
+    example.main([])
+    example.main([])
+    assert (pooled.stat().st_mtime_ns, new.read_bytes()) == (written, rows)
+    new.write_bytes(edited := rows.replace(b"1", b"2", 1))
+    with pytest.raises(SystemExit, match=r"new\.csv exists"):
+        example.main([])
+    assert new.read_bytes() == edited
