@@ -18,6 +18,7 @@ from fairlab.fitting.criterion_names import GAPS
 from fairlab.fitting.sample import Sample
 
 _ODDS = "true_positive_rate", "false_positive_rate"
+_FEWEST_ROWS = 10  # a group with fewer is small: one decision moves its rate by more than 0.1
 
 
 def count(
@@ -63,22 +64,35 @@ def evaluate(
     """`summarise`, the AUC and the gaps' intervals, for scores (n,) that decide positive above 0.
 
     Every share is weighted by `weight`. Rows of one `person` don't count as independent.
+
+    A small group can make a gap large, or undefined. `without_small_groups` then has that gap among
+    the other groups, if two remain. A group is small if it has few rows, or none for a rate.
     """
     weight = np.ones(len(label)) if weight is None else weight
     person = np.arange(len(label)) if person is None else person
     decisions = scores > 0
     counts = np.bincount(4 * group + 2 * label + decisions, weight, 4 * len(names))
-    figures = summarise(counts.reshape(-1, 2, 2), names)
-    for name, rows in zip(names, np.bincount(group, minlength=len(names)), strict=True):
-        figures["groups"][name]["count"] = int(rows)
+    counts, sizes = counts.reshape(-1, 2, 2), np.bincount(group, minlength=len(names))
+    figures = summarise(counts, names)
+    for name, size in zip(names, sizes, strict=True):
+        figures["groups"][name]["count"] = int(size)
 
-    def interval(constraint: str) -> list[float]:
+    intervals, without_small = dict.fromkeys(GAPS.values()), dict.fromkeys(GAPS.values())
+    for constraint, key in GAPS.items():
         sample = Sample(label, group, weight, person, len(names), criterion(constraint))
         rates, rows = sample.rates(decisions), sample.independent_rows(decisions)
-        return list(gap_interval(rates[:, rows.all(0)], rows[:, rows.all(0)]))
-
-    intervals = {key: None if figures[key] is None else interval(c) for c, key in GAPS.items()}
-    return {"auc": auc(scores, label, weight)} | figures | {"intervals": intervals}
+        has_rates = rows.all(0)
+        if figures[key] is not None:
+            intervals[key] = list(gap_interval(rates[:, has_rates], rows[:, has_rates]))
+        large = has_rates & (sizes >= _FEWEST_ROWS)
+        if len(small := np.flatnonzero(~large & (sizes > 0))) and large.sum() >= 2:
+            without_small[key] = {
+                "gap": float(np.ptp(rates[:, large], axis=1).max()),
+                "interval": list(gap_interval(rates[:, large], rows[:, large])),
+                "left_out": [names[index] for index in small.tolist()],
+            }
+    gaps = {"intervals": intervals, "without_small_groups": without_small}
+    return {"auc": auc(scores, label, weight)} | figures | gaps
 
 
 def auc(scores: np.ndarray, label: np.ndarray, weight: np.ndarray | None = None) -> float | None:

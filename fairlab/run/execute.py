@@ -77,6 +77,7 @@ def _run(settings: Settings, folder: Path, result: dict[str, Any], quiet: bool) 
         "generated": dataset.generated,
         "digest": dataset.digest,
         "variant": dataset.variant,
+        "protected": dataset.records.schema.group_name,
         "notes": list(dataset.notes),
     }
     if not quiet:

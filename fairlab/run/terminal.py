@@ -7,17 +7,10 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
-from fairlab.fitting.criterion_names import GAPS, PARITY
 from fairlab.output.console import new_console, plain
+from fairlab.run.group_rows import bound_rows, decision_rows, gap_rows, named
+from fairlab.run.phrases import Row, figure, listed
 from fairlab.store.settings import method_name
-
-Row = tuple[str, str, str]  # a title, a figure and a note
-
-_GAP_TITLES = {
-    "dp_gap": "Parity gap",
-    "equal_opportunity_gap": "Equal opportunity gap",
-    "eo_gap": "Equalized odds gap",
-}
 
 
 def print_notes(notes: Iterable[str]) -> None:
@@ -33,11 +26,12 @@ def print_result(result: dict[str, Any], folder: Path) -> None:
     table.add_column(no_wrap=True)
     table.add_column(style="bold", justify="right", no_wrap=True)
     table.add_column(style="dim")
-    for row in [*_scores(result), *_representation(result), *_choices(result)]:
+    for row in [*_scores(result), *_representation(result), *_model(result), *_sources(result)]:
         table.add_row(*map(plain, row))
 
     console = new_console()
-    title = f"{method_name(run)} on {run['dataset']}{generated}{attack}, seed {run['seed']}"
+    method = method_name(run).removeprefix("none-")  # a learner without a defense
+    title = f"{method} on {run['dataset']}{generated}{attack}, seed {run['seed']}"
     console.print(f"\n{title}", style="bold")
     console.print(table)
     print_notes(result["notices"])
@@ -46,40 +40,41 @@ def print_result(result: dict[str, Any], folder: Path) -> None:
 
 def _scores(result: dict[str, Any]) -> Iterator[Row]:
     if test := result["test"]:
-        groups = test["groups"].items()
-        rates = (f"{name} {_figure(g['positive_rate'])} of {g['count']:,}" for name, g in groups)
-        majority = f"majority baseline {_figure(test['majority_accuracy'])}"
-        yield "Test accuracy", _figure(test["accuracy"]), majority
-        yield from _gaps(test, result["fairness"])
-        yield "Positive decisions", "", ", ".join(rates)
+        majority = f"majority baseline {figure(test['majority_accuracy'])}"
+        yield "Test accuracy", figure(test["accuracy"]), majority
+        yield from gap_rows(result)
+        yield from bound_rows(result)
+        yield from decision_rows(result)
     if dropped := result["test_dropped"]:
-        note = "no test rows are trusted, so the figures above are for kept sources only"
-        yield "Accuracy, dropped sources", _figure(dropped["accuracy"]), note
+        note = "their test rows count in no other figure"
+        yield "Accuracy, dropped sources", figure(dropped["accuracy"]), note
 
 
 def _representation(result: dict[str, Any]) -> Iterator[Row]:
     """What a network's features leak and retain."""
     if leakage := result["leakage"]:
-        low, high = map(_figure, leakage["interval"])
-        note = f"95% interval {low} to {high}, chance {_figure(leakage['chance'])}"
+        low, high = map(figure, leakage["interval"])
+        note = f"95% interval {low} to {high}, chance {figure(leakage['chance'])}"
         note += f", {leakage['width']} features"
         if len(result["test"]["groups"]) > 2:
-            note += ", between {} and {}".format(*leakage["pair"])
-        yield "Leakage, worst probe", _figure(leakage["worst"]), note
+            note += ", between {} and {}".format(*(named(result, g) for g in leakage["pair"]))
+        yield "Leakage, strongest probe", figure(leakage["worst"]), note
         if leakage["adversary"] is not None:
-            yield "  own adversary", _figure(leakage["adversary"]), ""
-        yield "  label alone", _figure(leakage["label_only"]), ""
+            yield "  own group head", figure(leakage["adversary"]), ""
+        note = "what the true label reveals of the group"
+        yield "  label alone", figure(leakage["label_only"]), note
     if (retained := result["retained"]) and retained["neighbours"] is not None:
         note = f"within a group; the erased features have rank {retained['rank']}"
-        yield "Neighbours kept", _figure(retained["neighbours"]), note
+        yield "Neighbours kept", figure(retained["neighbours"]), note
     if retained and retained["attributes"] is not None:
         before = retained["attributes_before"]
-        note = "" if before is None else f"{_figure(before)} before the erasure"
-        yield "Other attributes, AUC", _figure(retained["attributes"]), note
+        note = "how well the features still predict the data's other labels"
+        note += "" if before is None else f"; {figure(before)} before the erasure"
+        yield "Other attributes, AUC", figure(retained["attributes"]), note
 
 
-def _choices(result: dict[str, Any]) -> Iterator[Row]:
-    """The kind of model and the sources that the run chose."""
+def _model(result: dict[str, Any]) -> Iterator[Row]:
+    """The kind of model that the run chose."""
     if model := result.get("model"):
         is_chosen = result["settings"]["model"].get("or_linear")
         other = "a linear model" if model["kind"] == "trees" else "trees"
@@ -88,38 +83,19 @@ def _choices(result: dict[str, Any]) -> Iterator[Row]:
             why = "the median of a linear model for each source"
         yield "Model", model["kind"], why
 
-    names, kept, corrupted = (result["sources"][key] for key in ("names", "kept", "corrupted"))
-    notes = []
-    if out := [name for name in names if name not in kept]:
-        notes.append(f"dropped {', '.join(out)}")
-    if flagged := result["sources"].get("flagged"):
-        notes.append(f"flagged {', '.join(flagged)}")
-    if result["run"]["adversary"] != "identity":
-        notes.append(f"kept {len(set(kept) & set(corrupted))} of {len(corrupted)} corrupted")
-    yield "Sources kept", f"{len(kept)} of {len(names)}", "; ".join(notes)
 
-
-def _gaps(test: dict[str, Any], fairness: dict[str, Any]) -> Iterator[Row]:
-    """The usual two gaps and the one that was bounded, each with what its interval says."""
-    asked = GAPS[fairness["constraint"] or PARITY]
-    for key, title in _GAP_TITLES.items():
-        if key == "equal_opportunity_gap" and key != asked:
-            continue
-        note = ""
-        if interval := test["intervals"][key]:
-            low, high = interval
-            note = f"95% interval {low:.3f} to {high:.3f}"
-            note += _verdict(low, high, fairness["max_gap"] if key == asked else None)
-        yield title, _figure(test[key]), note
-
-
-def _verdict(low: float, high: float, max_gap: float | None) -> str:
-    if max_gap is not None and low > max_gap:
-        return f"; misses the {max_gap:g} asked for"
-    if max_gap is not None and high <= max_gap:
-        return f"; within the {max_gap:g} asked for"
-    return "; no more than noise" if low == 0 else ""
-
-
-def _figure(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:.3f}"
+def _sources(result: dict[str, Any]) -> Iterator[Row]:
+    """What became of the sources, if a defense or an adversary had a say."""
+    run, sources = result["run"], result["sources"]
+    is_attacked = run["adversary"] != "identity"
+    names, kept, corrupted = sources["names"], set(sources["kept"]), set(sources["corrupted"])
+    fates = {"dropped": [name for name in names if name not in kept], "flagged": sources["flagged"]}
+    notes = [
+        f"{fate} {'source' if len(some) == 1 else 'sources'} {listed(some)}"
+        for fate, some in fates.items()
+        if some
+    ]
+    if notes or is_attacked or run["defense"] != "none":
+        yield "Sources kept", f"{len(kept)} of {len(names)}", "; ".join(notes)
+    if is_attacked:
+        yield "Corrupted sources kept", f"{len(kept & corrupted)} of {len(corrupted)}", ""

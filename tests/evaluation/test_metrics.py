@@ -52,3 +52,15 @@ def test_the_adversarys_balanced_accuracy_agrees_with_scikit_learn():
     guess, group = torch.randint(3, (2, 200), generator=torch.Generator().manual_seed(0))
     found = balanced_accuracy(group_recall(guess, group, 3).numpy())
     assert found == pytest.approx(sklearn.balanced_accuracy_score(group, guess))
+
+
+def test_a_gap_without_small_groups_is_that_of_the_other_groups_rows_alone():
+    scores, y, a = example(0, 3)
+    alone = evaluate(scores, y, a, "abc")
+    assert set(alone["without_small_groups"].values()) == {None}
+    more = np.r_[scores, 1, 1], np.r_[y, 0, 0], np.r_[a, 3, 3]
+    found = evaluate(*more, "abcde")
+    assert found["dp_gap"] > alone["dp_gap"] and found["eo_gap"] is None
+    for key, interval in alone["intervals"].items():
+        expected = {"gap": pytest.approx(alone[key]), "interval": interval, "left_out": ["d"]}
+        assert found["without_small_groups"][key] == expected

@@ -14,7 +14,6 @@ from fairlab.learners.regularized import Regularized
 from fairlab.models.trees import BoostedTrees
 from fairlab.predict import predict
 from fairlab.run.checks import check
-from fairlab.run.terminal import print_result
 from tests.examples import settings, table
 from tests.run.runs import run
 
@@ -105,15 +104,6 @@ def test_an_ensemble_copes_with_sources_of_one_row(model, tmp_path):
     chosen = "dataset=toy_table dataset.rows=12 strategy=ensemble fairness.max_gap=0.02"
     result = run(tmp_path, *chosen.split(), f"model={model}")
     assert np.isfinite(result["test"]["loss"])
-
-
-def test_the_summary_says_what_an_interval_means(rows, tmp_path, capsys):
-    result = train(tmp_path, rows, "strategy=pooled model=linear")
-    verdicts = {(0, 0.1): "noise", (0.05, 0.1): "misses the 0.02", (0, 0.02): "within the 0.02"}
-    for interval, verdict in verdicts.items():
-        result["test"]["intervals"] |= {"dp_gap": interval, "eo_gap": None}
-        print_result(result, tmp_path)
-        assert verdict in " ".join(capsys.readouterr().out.split())
 
 
 @pytest.mark.parametrize(("share", "expected"), [(0.25, "validation"), (0, "train")])

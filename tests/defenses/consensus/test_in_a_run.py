@@ -9,4 +9,4 @@ def test_a_run_lists_a_source_that_it_was_told_to_keep_as_flagged(tmp_path, caps
     assert not first["flagged"] and not {spared, other} & set(first["kept"])
     second = execute(settings(f"{attacked} +defense.keep=[{spared}]"), tmp_path)["sources"]
     assert (second["flagged"], set(second["kept"])) == ([spared], {*first["kept"], spared})
-    assert f"flagged {spared}" in capsys.readouterr().out
+    assert f"flagged source {spared}" in capsys.readouterr().out
