@@ -2,6 +2,7 @@
 
 import os
 import sys
+import textwrap
 from contextlib import suppress
 from pathlib import Path
 from string import Template
@@ -10,15 +11,15 @@ from typing import Any
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import env_override
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+from omegaconf.errors import OmegaConfBaseException
 
-from fairlab.errors import InputError, suggest
-from fairlab.output.commands import setting, tolerant_streams
+from fairlab.errors import InputError
+from fairlab.output.commands import dataset_spellings, setting, tolerant_streams, with_spellings
 from fairlab.run.checks import check_values
-from fairlab.run.combinations import check_pairs
+from fairlab.run.combinations import check_pairs, ignored_settings
 from fairlab.run.tuning import objective_of
 from fairlab.speed.garbage import lasting_imports
 from fairlab.store.cells import LOCK, TRAINING_STATE, has_result, outputs_in, was_run_in
@@ -26,6 +27,7 @@ from fairlab.store.places import CONF, PACKAGE
 from fairlab.store.settings import method_name
 from fairlab.sweep.ablations import start_hydra
 from fairlab.sweep.grid import resolve, without_hydra
+from fairlab.sweep.mistakes import config_groups, explain, explain_flags
 from fairlab.targets import Settings
 
 # Hydra takes sweepers only from a `hydra_plugins` package on the path, and looks only once.
@@ -42,19 +44,21 @@ def train(config: DictConfig) -> float | list[float] | None:
     try:
         settings = resolve(config)
         check_values(settings)
-        if HydraConfig.get().mode == RunMode.MULTIRUN:  # under another sweeper than fairlab's
+        in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
+        if in_sweep:  # under another sweeper than fairlab's
             from fairlab.sweep.resources import check_one_process
 
             check_one_process(settings)
-        result = _run_alone(settings, folder)
+        result = _run_alone(settings, folder, in_sweep)
         return objective_of(settings, result) if result["test"] else None
     except (InputError, OmegaConfBaseException) as error:
         with suppress(OSError):
             folder.rmdir()  # only if the run left nothing
-        sys.exit(_explain(error))  # Hydra would put a line of its own before an exception
+        # Hydra would put a line of its own before an exception.
+        sys.exit(with_spellings(explain(error), dataset_spellings(config.get("dataset") or ())))
 
 
-def _run_alone(settings: Settings, folder: Path) -> dict[str, Any]:
+def _run_alone(settings: Settings, folder: Path, in_sweep: bool) -> dict[str, Any]:
     """Run in a folder that no other run has finished in or is working in."""
     with lasting_imports():  # torch loads only from here on
         from filelock import FileLock, Timeout
@@ -62,6 +66,7 @@ def _run_alone(settings: Settings, folder: Path) -> dict[str, Any]:
 
         from fairlab.run.cluster import choose_environment
         from fairlab.run.execute import execute
+        from fairlab.run.terminal import print_notes
 
     check_pairs(settings)  # `execute` would refuse them too, but would leave a failed run's folder
     choose_environment(settings["trainer"])
@@ -74,6 +79,8 @@ def _run_alone(settings: Settings, folder: Path) -> dict[str, Any]:
         raise InputError(f"A run is going on in {folder}. Choose another hydra.run.dir.") from None
     if has_result(folder):
         raise InputError(f"{folder} holds a finished run. Choose another hydra.run.dir.")
+    if not in_sweep:  # a sweep may set them for the sake of its other cells
+        rank_zero_only(print_notes)(ignored_settings(settings))
     try:
         return execute(settings, folder, quiet=False)
     except (KeyboardInterrupt, SystemExit):  # Lightning turns SIGTERM into an exit with status 0
@@ -93,7 +100,11 @@ def main() -> None:
     except (InputError, HydraException, OmegaConfBaseException, OSError) as error:
         if os.environ.get("HYDRA_FULL_ERROR") == "1":
             raise
-        sys.exit(_explain(error))
+        sys.exit(explain(error))
+    except ValueError as error:
+        if (remedy := explain_flags(error)) is None:
+            raise
+        sys.exit(remedy)
 
 
 def compose(*overrides: str) -> Settings:
@@ -110,44 +121,14 @@ def _config(*overrides: str) -> DictConfig:
 
 def _help() -> str:
     """What Hydra would print, without the second that it spends listing its own groups."""
-    config = _config()
-    options = (
-        f"{g}: {', '.join(sorted(f.stem for f in (CONF / g).iterdir()))}\n" for g in _groups()
-    )
-    return Template(config.hydra.help.template).substitute(
-        APP_CONFIG_GROUPS="".join(options), CONFIG=OmegaConf.to_yaml(without_hydra(config))
-    )
-
-
-def _groups() -> list[str]:
-    """The names of fairlab's config groups."""
-    return sorted(path.name for path in CONF.iterdir() if path.is_dir() and path.name != "hydra")
-
-
-def _explain(error: Exception) -> str:
-    """A mistake in the settings, without Hydra's search path or OmegaConf's node details."""
-    cause = error.__cause__
-    if isinstance(error, MissingConfigException) and error.options is not None:
-        group, _, name = str(error.missing_cfg_file).rpartition("/")
-        message = f"There is no {group} {name!r}. {suggest(name, error.options)}"
-        if "launcher" in group:
-            message += " Launchers are extras: fairlab[joblib], [ray], [slurm]."
-        return message
-    if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.full_key:
-        section, _, name = cause.full_key.rpartition(".")
-        known = [str(key) for key in cause.parent_node or ()]
-        known += [] if section else _groups()
-        return f"There is no setting {cause.full_key!r}. {suggest(name, known)}"
-    if isinstance(error, OverrideParseException):
-        return (
-            f"Can't read {error.override!r}. Write key=value, and quote a value with unusual "
-            "characters twice: \"key='a (b).csv'\"."
+    lines = (
+        textwrap.fill(
+            ", ".join(options), 80, initial_indent=f"  {group:12}", subsequent_indent=" " * 14
         )
-    if isinstance(error, InputError):
-        return str(error)
-    details = ("    full_key", "    object_type", "    reference_type", "\t", "Config search path")
-    text = f"{error}\n{cause if isinstance(cause, OmegaConfBaseException) else ''}"
-    return "\n".join(line for line in text.splitlines() if line and not line.startswith(details))
+        for group, options in config_groups().items()
+    )
+    page = Template(_config().hydra.help.template)
+    return page.substitute(APP_CONFIG_GROUPS="\n".join(lines) + "\n").rstrip()
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
+import re
 import subprocess
 import sys
 
 import pytest
 from filelock import FileLock
 
-from fairlab.train import CONF, main
+from fairlab.store.settings import flatten
+from fairlab.train import CONF, compose, main
 from tests.sweep.test_launchers import wait_until
 
 SMALL = ["dataset=toy_table", "dataset.rows=400", "strategy=pooled"]
@@ -78,6 +80,7 @@ def test_two_runs_cannot_work_in_one_folder(train, tmp_path):
         ("trainer.enable_progress_bar=no", "true or false"),
         ("trainer.max_epochs=0", "at least 1"),
         ("model.channels=64", "must be a list"),
+        ("seed=0,1", "Add -m to sweep"),
         ("fairness.constraint=equalised_odds", "Did you mean 'equalized_odds'"),
     ],
 )
@@ -89,16 +92,70 @@ def test_a_mistake_gets_one_line_and_leaves_no_folder(train, tmp_path, argument,
     assert not list(tmp_path.glob("outputs/*"))
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("model.leaves=4", "choose the model too, as in model=trees"),
+        ("model.hidden=[4]", "as in model=mlp"),
+        ("model.leafs=4", "Did you mean 'leaves'"),
+        ("strategy.name=flea", "Write strategy=NAME"),
+        ("experiment=flea_tables dataset=adult,compas dataset.columns=all", "Add -m"),
+        ("seed=0,1 -m --cfg job --resolve", "Leave out -m"),
+        ("--resolve", "needs --cfg"),
+    ],
+)
+def test_an_incomplete_command_is_told_its_remedy(train, arguments, message):
+    with pytest.raises(SystemExit, match=message):
+        train(*SMALL, *arguments.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_ignored"),
+    [([], True), (["learner=regularized"], False), (["-m", "hydra/sweeper=basic"], False)],
+)
+def test_a_single_run_says_before_it_trains_that_its_learner_ignores_a_bound(
+    train, monkeypatch, capsys, arguments, is_ignored
+):
+    monkeypatch.setattr("fairlab.run.execute.execute", lambda *_, **__: {"test": None})
+    train(*arguments, "dataset=toy_table", "fairness.max_gap=0.02")
+    said = [line for line in capsys.readouterr().out.splitlines() if "ignores" in line]
+    expected = "learner=pcgrad ignores fairness.max_gap=0.02. To apply it, use learner=regularized."
+    assert said == [expected] * is_ignored
+
+
+@pytest.mark.parametrize("flags", [[], ["-m"]])
+def test_an_option_that_the_reader_names_is_spelt_for_the_command(train, tmp_path, capsys, flags):
+    rows = (f"{n % 7},{'ab'[n % 2]},{'pqr'[n % 3]}\n" for n in range(60))
+    (tmp_path / "rows.csv").write_text("x,g,y\n" + "".join(rows))
+    table = "dataset=table dataset.path=rows.csv dataset.target=y dataset.protected=g"
+    with pytest.raises(SystemExit) as stop:
+        train(*flags, *table.split())
+    said = f"{stop.value.code}{capsys.readouterr().err}"
+    assert "`positive`. (On this command line: dataset.positive=...)" in said
+
+
 def test_help_names_every_option(train, capsys):
     train("--help")
     shown = capsys.readouterr().out
     assert all(path.stem in shown for path in CONF.glob("*/*.yaml"))
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["-m", "strategy=flea,pcgard"]])
-def test_help_and_a_misspelt_option_need_no_torch(arguments):
+def test_help_is_a_short_page_of_settings_that_exist(train, capsys):
+    train("--help")
+    shown = capsys.readouterr().out
+    assert len(shown.splitlines()) < 60
+    assert not re.search(r"\$|_target_", shown)
+    keys = re.findall(r"(?m)^  ([a-z_.]+)=", shown)
+    assert {"dataset.path", "dataset.target", "dataset.protected"} <= set(keys)
+    assert {key for key in keys if "hydra" not in key} <= flatten(compose("dataset=table")).keys()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "slow"), [(["--help"], "numpy"), (["-m", "strategy=flea,pcgard"], "pandas")]
+)
+def test_help_and_a_misspelt_option_need_no_torch(arguments, slow):
     command = [sys.executable, "-X", "importtime", "-m", "fairlab.train", *arguments]
     lines = subprocess.run(command, capture_output=True, text=True, cwd=CONF.parent).stderr
     imported = {line.rpartition("|")[2].strip() for line in lines.splitlines()}
     assert "hydra" in imported
-    assert not imported & {"torch", "pandas"}
+    assert not imported & {"torch", "pandas", slow}

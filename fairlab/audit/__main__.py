@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fairlab.errors import InputError
-from fairlab.output.commands import tolerant_streams
+from fairlab.output.commands import tolerant_streams, with_spellings
 from fairlab.speed.allocator import keep_freed_memory
 from fairlab.speed.garbage import lasting_imports
 
@@ -41,7 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         found = found.with_effects() if out else found
         saved = folder.write(out, found, dataset, options["source"]) if out else []
     except InputError as error:
-        sys.exit(plain(f"{error}{_as_flags(str(error), [*own, *options])}"))
+        flags = {name: f"--{name.replace('_', '-')}" for name in (*own, *options)}
+        sys.exit(plain(with_spellings(str(error), flags)))
     except OSError as error:
         sys.exit(f"The audit can't be written: {error}. Choose another folder with --out.")
     if as_json:
@@ -101,12 +102,6 @@ class _Listed(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         items = [item for value in values for row in csv.reader([value]) for item in row]
         setattr(namespace, self.dest, [*(getattr(namespace, self.dest) or ()), *items])
-
-
-def _as_flags(message: str, options: Sequence[str]) -> str:
-    """A sentence to follow a message, on how this command spells the options that it names."""
-    flags = [f"--{name.replace('_', '-')}" for name in options if f"`{name}`" in message]
-    return f" (On this command line: {', '.join(flags)}.)" if flags else ""
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
@@ -48,6 +48,20 @@ def override(key: str, text: object) -> str:
     value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
     value = re.sub(r'(\\*)("|\Z)', lambda end: end[1] * 2 + (end[2] and '\\"'), value)
     return f'{key}="{value}"'
+
+
+def with_spellings(message: str, spellings: Mapping[str, str]) -> str:
+    """A message, and then how this command spells the options that it names in backticks."""
+    named = [spelling for name, spelling in spellings.items() if f"`{name}`" in message]
+    if not named:
+        return message
+    stop = "" if named[-1].endswith(".") else "."
+    return f"{message} (On this command line: {', '.join(named)}{stop})"
+
+
+def dataset_spellings(options: Iterable[str]) -> dict[str, str]:
+    """How `fairlab.train` spells a dataset's options."""
+    return {name: f"dataset.{name}=..." for name in options}
 
 
 class _Tolerant:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fairlab.errors import InputError
+from fairlab.fitting.criterion_names import PARITY
 from fairlab.targets import Settings, imported
 
 _BUILT_IN_WEIGHTINGS = "fairlab.surgery.weightings."  # with one loss, these change nothing
@@ -53,6 +54,17 @@ def check_pairs(settings: Settings) -> None:
             f"{run['defense']} needs to know which sources are corrupted, and nobody does on your "
             "own data. Use strategy=consensus, or inject an attack such as adversary=flip_label."
         )
+
+
+def ignored_settings(settings: Settings) -> list[str]:
+    """A sentence for each `fairness.*` setting that was given and that the learner doesn't take."""
+    unset = {"max_gap": None, "weight": None, "constraint": PARITY}
+    return [
+        f"learner={settings['run']['learner']} ignores fairness.{key}={value}. "
+        "To apply it, use learner=regularized."
+        for key, default in unset.items()
+        if (value := settings["fairness"][key]) != default and key not in settings["learner"]
+    ]
 
 
 def check_inputs(settings: Settings, held: str | None) -> None:

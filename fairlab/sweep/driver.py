@@ -19,7 +19,7 @@ from omegaconf import DictConfig
 from tqdm import tqdm
 
 from fairlab.errors import InputError
-from fairlab.output.commands import override, setting
+from fairlab.output.commands import dataset_spellings, override, setting, with_spellings
 from fairlab.store.cells import read_cell
 from fairlab.sweep.grid import Grid
 from fairlab.sweep.job import Job
@@ -59,7 +59,8 @@ def run_sweep(
         sys.exit(f"Interrupted. {resume}")
     except Exception as error:  # a worker died, or the cluster can't be reached
         print(f"The launcher stopped: {error!r}", file=sys.stderr)
-    succeeded = _summarise(plan)
+    options = (name for point in points for name in point.settings["dataset"])
+    succeeded = _summarise(plan, dataset_spellings(options))
 
     from fairlab.report.sweep_report import write_report  # slow to import
 
@@ -135,7 +136,7 @@ def _bar_options() -> dict[str, Any]:
     return {"unit": "cell", "mininterval": 0.5 if sys.stderr.isatty() else 60}
 
 
-def _summarise(plan: Plan) -> bool:
+def _summarise(plan: Plan, spellings: dict[str, str]) -> bool:
     """List the cells without a result by their reason, and say whether the sweep succeeded.
 
     It did if some cell has finished, and every other one has too or was refused.
@@ -143,7 +144,7 @@ def _summarise(plan: Plan) -> bool:
     reasons = defaultdict(list)
     for cell in map(read_cell, plan.folders):
         kept = " The earlier result is kept." if cell.earlier else ""
-        reasons[cell.status, f"{cell.error}{kept}"].append(cell.folder)
+        reasons[cell.status, with_spellings(str(cell.error), spellings) + kept].append(cell.folder)
     for (status, error), folders in reasons.items():
         if status != "ok":
             names = [folder.name for folder in folders[:_MOST_NAMED]]
