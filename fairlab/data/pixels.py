@@ -1,5 +1,6 @@
 """Pictures that stay on disk while the pipeline splits, attacks and filters their rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -31,10 +32,10 @@ class Pixels(NDArrayOperatorsMixin):
         return len(self), *self.mapped.shape[1:]
 
     @property
-    def contents(self) -> tuple[np.ndarray, ...]:
-        """What to hash. For all the pictures of a file, it is what their array would hash."""
-        is_whole = np.array_equal(self.rows, np.arange(len(self.mapped)))
-        return (self.mapped,) if is_whole else (self.mapped, self.rows)
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    nbytes = size
 
     def __len__(self) -> int:
         return len(self.rows)

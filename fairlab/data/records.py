@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 
-from fairlab.data.pixels import Pixels, concatenate
+from fairlab.data.pixels import concatenate
 from fairlab.store.digests import digest
 
 EVERYONE = "all"  # the one group of an audit that has no protected attribute
@@ -156,5 +155,4 @@ class Dataset:
     def digest(self) -> str:
         """A hash of all the rows."""
         parts = [part for part in (self.records, self.test) if part is not None]
-        fields = (field for part in parts for field in vars(part).values())
-        return digest(*chain(*(f.contents if isinstance(f, Pixels) else [f] for f in fields)))
+        return digest(*(field for part in parts for field in vars(part).values()))

@@ -13,7 +13,7 @@ from fairlab.fitting.folds import Folds
 from fairlab.fitting.gap_rule import Goal, Rule, fit_rule
 from fairlab.fitting.logistic import Logistic
 from fairlab.fitting.membership import Membership
-from fairlab.fitting.vote import Vote
+from fairlab.fitting.vote import Vote, without_outvoted
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,7 @@ class FairModel:
 
         With `by_source`, the model is a `Vote` of the sources instead.
         """
+        rows = without_outvoted(rows) if by_source else rows
         with_group = rows.schema.group_is_input
         seen, folds = _with_group(rows) if with_group else rows, Folds.deal(rows, rng)
         fitted = cross_fit(trees, seen, folds) if trees and not by_source else None

@@ -25,7 +25,7 @@ class PictureRows:
 
     @property
     def nbytes(self) -> int:
-        return self.shape.numel()
+        return self.pixels.nbytes
 
     def __len__(self) -> int:
         return len(self.pixels)

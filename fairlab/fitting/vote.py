@@ -13,6 +13,8 @@ from fairlab.data.records import Records
 from fairlab.fitting.logistic import table_features
 
 _CELLS = 2**19  # logits that are held at a time
+_STANDARD_ERRORS = 3.0
+_TINY = 1e-9
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,31 @@ class Vote:
 
     def staged(self, inputs: np.ndarray, rounds: Sequence[int]) -> np.ndarray:
         return np.tile(self.logits(inputs), (len(rounds), 1))
+
+
+def without_outvoted(rows: Records) -> Records:
+    """The rows of the sources in which inputs, labels and groups are related as in most others.
+
+    The median is robust, but a calibration and a rule are fitted to pooled rows, and are not.
+    """
+    groups = len(rows.schema.groups)
+    marks = [1 * (rows.group == group) for group in (range(groups) if groups > 2 else [1])]
+    relations = [(mark, rows.label) for mark in marks]
+    for target in (rows.label, *marks):
+        vote = Vote.of_table(rows.replace(label=target), rows)
+        relations.append((vote.logits(rows.inputs), target))
+    is_outvoted = np.any([_disagrees(rows.source, x, y) for x, y in relations], axis=0)
+    return rows[~is_outvoted[rows.source]] if is_outvoted.mean() < 0.5 else rows
+
+
+def _disagrees(source: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """(sources,) those in which the slope of `y` (n,) on `x` (n,) is far from the median one."""
+    x = x - (np.bincount(source, x) / np.bincount(source).clip(1))[source]
+    spread = np.bincount(source, x**2) + _TINY
+    slope = np.bincount(source, x * y) / spread
+    usual = np.median(slope[spread > 2 * _TINY]) if spread.max() > 2 * _TINY else 0
+    noise = np.sqrt(y.var() / spread)
+    return np.abs(slope - usual) > np.maximum(_STANDARD_ERRORS * noise, abs(usual) / 2)
 
 
 def _member(features: Any, label: np.ndarray, weight: np.ndarray) -> np.ndarray:

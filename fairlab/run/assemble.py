@@ -3,9 +3,9 @@
 import inspect
 import warnings
 from functools import partial
-from statistics import median
 from typing import Any
 
+import numpy as np
 import torch
 from torch.optim.lr_scheduler import OneCycleLR
 
@@ -23,7 +23,7 @@ from fairlab.models.classifier import Committee
 from fairlab.run.combinations import check_inputs, is_harmless, is_solved, takes_weighting, trait
 from fairlab.targets import Settings, build, filled, targets_in
 
-_MOST_MEMBERS, _FEWEST_MEMBER_ROWS = 100, 500
+_FEW_MEMBERS, _MOST_MEMBERS, _FEWEST_MEMBER_ROWS = 20, 100, 500
 
 # Code that is known to meet the terms of CUDA graphs, unless its class says otherwise.
 _REPLAYABLE = (
@@ -68,7 +68,7 @@ def prepare_model(settings: Settings, data: FairDataModule) -> tuple[TrainedMode
     """The untrained model, and the learner that will train it in place."""
     torch.manual_seed(settings["seed"] % 2**64)  # as `lightning.seed_everything` does
     described = filled(settings["model"], inputs=data.width, categories=data.categories)
-    if described.get("or_linear") and _needs_one_rule(data):
+    if described.get("or_linear") and _needs_one_rule(settings, data):
         described, data.members = described | {"by_source": True}, [data.train]
     make_backbone = build({**described, "_partial_": True})
     options = {
@@ -106,18 +106,21 @@ def fairness_in_effect(settings: Settings, learner: FairModule) -> dict[str, Any
     return given | {key: value for key, value in own.items() if isinstance(value, int | float)}
 
 
-def _needs_one_rule(data: FairDataModule) -> bool:
-    """Whether an ensemble of sources is better fitted as one model, with one rule for the gap.
+def _needs_one_rule(settings: Settings, data: FairDataModule) -> bool:
+    """Whether an ensemble of sources is better fitted as one linear vote, with one rule.
 
-    A small member can't tell its gap from noise, and so leaves it. Many would take too long.
+    A hundred members with trees and rules of their own take too long. Small ones can't tell their
+    gap from noise, and so leave it, but a few sources make too coarse a vote to replace them.
     """
-    count = len(data.members)
-    is_by_source = count > 1 and all(len(sources) == 1 for sources in data.selection.sets)
-    return is_by_source and (count > _MOST_MEMBERS or _has_small_members(data))
+    count = len(data.selection.sets)
+    if count <= _FEW_MEMBERS or any(len(sources) > 1 for sources in data.selection.sets):
+        return False
+    return count > _MOST_MEMBERS or ("max_gap" in settings["learner"] and _has_small_members(data))
 
 
 def _has_small_members(data: FairDataModule) -> bool:
-    return median(map(len, data.members)) < _FEWEST_MEMBER_ROWS
+    sizes = np.bincount(data.train.source)
+    return bool(np.median(sizes[sizes > 0]) < _FEWEST_MEMBER_ROWS)
 
 
 def _doubt_small_members(learner: FairModule, data: FairDataModule) -> None:
@@ -125,7 +128,7 @@ def _doubt_small_members(learner: FairModule, data: FairDataModule) -> None:
     if goal and goal.max_gap is not None and not goal.of_sample and _has_small_members(data):
         warnings.warn(
             "Each member of the ensemble bounds its own gap, and most have too few rows to measure "
-            "it, so the ensemble may exceed max_gap. On a table, model=auto sets one rule for all.",
+            "it, so the ensemble may exceed max_gap. Use strategy=consensus, which pools the rows.",
             Notice,
             stacklevel=2,
         )

@@ -13,15 +13,28 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 _aten = torch.ops.aten
-_GEOMETRY = None, [1, 1], [1, 1], [1, 1], False, [0, 0], 1  # no bias, and a stride and padding of 1
+_GEOMETRY = None, (1, 1), (1, 1), (1, 1), False, (0, 0), 1  # no bias, and a stride and padding of 1
 
 
 def pooled_block(inputs: Tensor, convolution: nn.Module, norm: nn.Module) -> Tensor:
     """`max_pool2d(relu(norm(convolution(inputs))), 2)` for a padded 3x3 convolution."""
-    learns_alone = norm.training and type(norm) is nn.BatchNorm2d  # not frozen, nor synchronised
-    if learns_alone and inputs.is_cpu:  # on a GPU, cuDNN's kernels are quicker
+    if inputs.is_cpu and _can_fuse(convolution, norm):  # on a GPU, cuDNN's kernels are quicker
         return _PooledBlock.apply(inputs, convolution.weight, norm.weight, norm.bias, norm)
     return F.max_pool2d(norm(convolution(inputs)), 2).relu_()
+
+
+def _can_fuse(convolution: Any, norm: Any) -> bool:
+    """Whether both are plain layers in training, which nobody has replaced, frozen or hooked."""
+    if type(convolution) is not nn.Conv2d or type(norm) is not nn.BatchNorm2d or not norm.training:
+        return False
+    fields = "bias", "stride", "padding", "dilation", "transposed", "output_padding", "groups"
+    is_plain = tuple(getattr(convolution, field) for field in fields) == _GEOMETRY
+    is_hooked = any(
+        layer._forward_hooks or layer._forward_pre_hooks for layer in (convolution, norm)
+    )
+    # Under a scale of 0 all values tie, and the textbook's layers pick another winner.
+    has_ties = not norm.weight.all()
+    return is_plain and convolution.padding_mode == "zeros" and not is_hooked and not has_ties
 
 
 class _PooledBlock(torch.autograd.Function):

@@ -57,7 +57,7 @@ def cached_on_disk(
     name: str, key: str, shape: Shape, rows: Rows, *, subject: object = None
 ) -> np.ndarray:
     """As `cached`, for one uint8 array that is mapped, and never held in memory."""
-    path = _entry(name, key, subject)
+    path = _entry(name, digest(key, "mapped"), subject)
     with suppress(OSError, ValueError), path.open("rb") as stored:
         found = mapped(stored, shape)
         _mark_used(path)

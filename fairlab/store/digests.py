@@ -1,12 +1,25 @@
 """Hashes that tell whether data, a file or fairlab's code has changed."""
 
 import hashlib
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from fairlab.store.places import PACKAGE
+
+
+@runtime_checkable
+class StoredRows(Protocol):
+    """Stands in for an array that is read row by row, and hashes as that array would."""
+
+    mapped: np.ndarray
+    dtype: np.dtype
+    shape: tuple[int, ...]
+
+    def __iter__(self) -> Iterator[np.ndarray]: ...
 
 
 def digest(*parts: object) -> str:
@@ -16,6 +29,10 @@ def digest(*parts: object) -> str:
         if isinstance(part, np.ndarray):
             hasher.update(f"{part.dtype}{part.shape}".encode())
             hasher.update(np.ascontiguousarray(part).ravel().view(np.uint8).data)
+        elif isinstance(part, StoredRows):
+            hasher.update(f"{part.dtype}{part.shape}".encode())
+            for row in part:
+                hasher.update(row.data)
         elif isinstance(part, Path):
             with part.open("rb") as file:
                 hasher.update(hashlib.file_digest(file, "sha256").digest())

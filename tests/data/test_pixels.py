@@ -14,6 +14,7 @@ from fairlab.data.pixels import Pixels
 from fairlab.data.user import images
 from fairlab.errors import InputError
 from fairlab.predict import predict
+from fairlab.store.digests import digest
 from tests.run.runs import run, state_in
 
 COUNT = 240
@@ -115,3 +116,8 @@ def test_an_adversary_can_treat_them_as_an_array():
     assert np.array_equal(pixels.astype(float), rows) and np.array_equal(pixels[3], rows[3])
     with pytest.raises(ValueError, match="read-only"):
         pixels += 1
+
+
+def test_they_hash_as_their_array_does():
+    array = np.random.default_rng(0).integers(256, size=(900, 4, 4, 3), dtype="u1")
+    assert digest(Pixels.of(array)[::2]) == digest(array[::2]) != digest(Pixels.of(array)[1::2])

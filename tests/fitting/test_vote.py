@@ -4,7 +4,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from fairlab.data.records import Column, Records, Schema
-from fairlab.fitting.vote import Vote
+from fairlab.fitting.fair_model import FairModel
+from fairlab.fitting.gap_rule import Goal
+from fairlab.fitting.vote import Vote, without_outvoted
 from fairlab.predict import predict
 from tests.run.runs import run
 
@@ -54,7 +56,27 @@ def test_an_ensemble_of_small_sources_keeps_the_gap_and_outvotes_flipped_ones(tm
     assert np.ptp(decided.groupby(fresh.group).mean()) < 0.06  # without a rule it is 0.5
     assert (decided == fresh.y).mean() > 0.68
 
-    few = "model=linear", "sources.corrupted=0"
+    few = ("sources.corrupted=0",)
     frame(pooled(400, 4)).to_csv(tmp_path / "t.csv", index=False)
     notices = run(tmp_path / "linear", *table, *roles, *few, "strategy=ensemble")["notices"]
     assert any("may exceed max_gap" in notice for notice in notices)
+
+
+@pytest.mark.parametrize("attack", ["label", "group", "overwrite"])
+def test_a_large_corrupted_source_has_no_say_in_the_calibration_or_the_rule(attack):
+    rows, fresh = pooled(6000, 30), pooled(20_000, 1, seed=1)
+    rows = rows.replace(source=np.where(np.arange(6000) < 2400, rows.source % 29, 29))
+    if attack == "overwrite":
+        rows = rows.replace(group=np.where(rows.source == 29, rows.label, rows.group))
+    else:
+        rows = rows.replace(**{attack: getattr(rows, attack) ^ (rows.source == 29)})
+    options = {"trees": None, "linear": True, "group_is_known": False, "by_source": True}
+    model = FairModel.fit(rows, Goal(0.02), np.random.default_rng(0), **options)
+    decided = model.scores(fresh.inputs, fresh.group) > 0
+    assert (decided == fresh.label).mean() > 0.66
+    assert abs(decided[fresh.group == 0].mean() - decided[fresh.group == 1].mean()) < 0.07
+
+
+def test_no_clean_source_is_outvoted():
+    rows = pooled(6000, 30)
+    assert len(without_outvoted(rows)) == len(rows)

@@ -51,3 +51,20 @@ def test_half_precision_gradients_are_the_textbook_networks(dtype, device):
         found, expected = (ours(images) * direction).sum(), (textbook(images) * direction).sum()
     error = distance(gradient(found, ours.parameters()), gradient(expected, twin.parameters()))
     assert error < 8 * torch.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("change", ["hook", "stride", "zero scale"])
+def test_a_changed_layer_is_still_the_textbooks(change):
+    ours, twin, textbook = network_and_textbook(torch.float64, "cpu")
+    for network in (ours, twin):
+        if change == "hook":
+            network.convolutions[0].register_forward_hook(lambda _, __, maps: maps.square())
+        elif change == "stride":
+            network.convolutions[0].stride = 2, 2
+        else:
+            network.norms[0].weight.data[0], network.norms[0].bias.data[0] = 0, 1
+    images, direction = torch.rand(4, 3, 16, 16).double(), torch.randn(4, 8)
+    torch.testing.assert_close(
+        gradient((ours(images) * direction).sum(), list(ours.parameters())),
+        gradient((textbook(images) * direction).sum(), list(twin.parameters())),
+    )

@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
+from fairlab.data.user.identifiers import may_name_people
 from fairlab.data.user.sheets import Rows
 from fairlab.data.user.spelling import key
 
@@ -26,6 +27,7 @@ def number_types(head: Rows, names: list[str], as_text: Collection[str]) -> dict
     keys = list(map(key, names))
     # Two columns of one name are compared as text.
     spared = {*map(key, as_text), *(name for name, n in Counter(keys).items() if n > 1)}
+    spared |= {key(name) for name in names if may_name_people(name.strip())}  # 7.10 is not 7.1
     kinds = enumerate(map(_number_type, zip(*head, strict=True)))
     return {place: kind for place, kind in kinds if kind and keys[place] not in spared}
 

@@ -123,12 +123,15 @@ def _parse(raw: Raw, form: _Form) -> Sheet:
 
     has_quotes = b'"' in raw
     small = 2**20 * (1 + len(names) // 100)  # blocks that stay in the CPU's cache
-    for types in [numbers, {}] if numbers else [{}]:
-        with suppress(pa.ArrowInvalid):
-            cells = read(None, small, types)
-            break
-    else:  # on one thread, since only then does Arrow number the rows
-        cells = read(set_aside, 2**24, types)
+    cells = None
+    with suppress(pa.ArrowInvalid):
+        cells = read(None, small, numbers) if numbers else None
+    if cells is None:
+        numbers = {}
+        try:
+            cells = read(None, small, {})
+        except pa.ArrowInvalid:  # on one thread, since only then does Arrow number the rows
+            cells = read(set_aside, 2**24, {})
     if has_quotes and raw.count(b"\n") > len(cells) + len(above) + len(ragged):
         is_open = bool(raw.count(b'"') % 2)
         breaks, swallowed = _lines_within(cells, delimiter)
@@ -136,8 +139,8 @@ def _parse(raw: Raw, form: _Form) -> Sheet:
             raise ValueError("a stray quotation mark swallows the rows after it; remove it")
     if ragged:
         return _with_ragged(cells, ragged, delimiter)
-    fractions = [names[place] for place, kind in types.items() if pa.types.is_floating(kind)]
-    return Sheet(cells, fractions=fractions, parsed=[names[place] for place in types])
+    fractions = [names[place] for place, kind in numbers.items() if pa.types.is_floating(kind)]
+    return Sheet(cells, fractions=fractions, parsed=[names[place] for place in numbers])
 
 
 def _with_ragged(cells: pa.Table, ragged: dict[int, Any], delimiter: str) -> Sheet:

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from fairlab.data.records import Column
 from fairlab.data.user import spelling
+from fairlab.data.user.identifiers import ANY_ID, NO_PERSON, PERSON_ID
 from fairlab.data.user.numeric import read_numbers
-from fairlab.data.user.people import ANY_ID, FEW, NO_PERSON, PERSON_ID
+from fairlab.data.user.people import FEW
 from fairlab.data.user.pool import Pool
 from fairlab.data.user.sheets import Notes
 from fairlab.errors import InputError

@@ -1,6 +1,5 @@
 """Finds the rows of a user's table that belong to one person, where nobody has named the column."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -10,22 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairlab.data.copies import join, numbered
+from fairlab.data.user.identifiers import ANY_ID, NO_PERSON, PERSON_ID, PERSON_WORD
 from fairlab.data.user.pool import Pool
 from fairlab.data.user.spelling import NO_NUMBER, as_text
 from fairlab.errors import InputError
 
 FEW = 20  # a column with no more values is a category, and a value with more rows may be a crowd
-_WHO = (
-    "applicant|borrower|child|client|customer|employee|identity|individual|member|participant"
-    "|patient|person|respondent|speaker|student|subject|subj|user"
-)
-PERSON_ID = re.compile(rf"(?i:({_WHO})[\W_]?(id|no|nr|nbr|num|number|name|code|key)$|^(mrn|ssn)$)")
-PERSON_WORD = re.compile(rf"(?i:^({_WHO})$)")
-ANY_ID = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|mrn)($|[\W_])|^(p|u|hh|case)id$|account[\W_]?(id|no|nr|number)$)"
-    r"|[a-z]I[dD]$"
-)
-NO_PERSON = re.compile(r"(?i:^unnamed|^_*index(_level_\d+)?_*$|^row$|^(first|last|sur)[\W_]?name$)")
 
 
 class Evidence(IntEnum):

@@ -62,7 +62,7 @@ def load(
     roles = Roles.of(target, protected, source, person, positive, weight, bins, categorical)
     roles = replace(roles, for_audit=for_audit)
     layout = Layout.of(columns, sheet, decimal, missing, encoding)
-    if not verbatim:
+    if not verbatim and test is None:  # a test file's people are matched by their text
         layout = replace(layout, as_text=[*roles.columns, *roles.categorical])
     parts = read_labelled(path, test, roles, layout)
     pool, records = parts[0].pool, parts[0].records

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from fairlab.data.copies import join
 from fairlab.data.user import people
+from fairlab.data.user.identifiers import may_name_people
 from fairlab.data.user.inputs import DATE, names_the_source
 from fairlab.data.user.roles import Labelled, Roles
 from fairlab.data.user.spelling import as_text, is_opaque
@@ -82,8 +83,7 @@ def _with_people(part: Labelled, person: np.ndarray) -> Labelled:
 def _looks_like_codes(training: Labelled, name: str, place: int | None) -> bool | None:
     """Whether a column's values do, or None if it can't name people. An input has a `place`."""
     pool, records = training.pool, training.records
-    named = people.PERSON_ID, people.PERSON_WORD, people.ANY_ID
-    is_named = any(pattern.search(name) for pattern in named)
+    is_named = may_name_people(name)
     if place is not None and not is_named:
         levels = records.schema.columns[place].levels
         if levels is None:

@@ -80,3 +80,10 @@ def test_clean_columns_are_never_held_as_text_unless_asked(tmp_path):
     types = table.load(path, "y", "sex").original.schema.types
     assert types == [pa.int64(), pa.float64(), *[pa.string()] * 4]
     assert set(table.load(path, "y", "sex", verbatim=True).original.schema.types) == {pa.string()}
+
+
+def test_identifiers_keep_their_spelling(tmp_path):
+    members = [f"{row // 40}.{row // 4 % 10 + 1}" for row in range(ROWS)]  # 7.1 is not 7.10
+    path = write(tmp_path / "t.csv", members)
+    path.write_text(path.read_text().replace(",x,", ",patient_id,"))
+    assert len(np.unique(table.load(path, "y", "sex").records.person)) == ROWS / 4
