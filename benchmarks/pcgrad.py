@@ -23,7 +23,7 @@ from fairlab.models.cnn import CNN
 from fairlab.speed.allocator import keep_freed_memory
 
 PICTURES = 1600  # a fifth is held out, which leaves 20 full batches
-WARM_UP = 3
+WARM_UP = 10  # steps, in which the heap still grows
 
 
 def operations_per_image() -> int:
@@ -151,7 +151,9 @@ if __name__ == "__main__":
     lap = 1 if chosen.device.type == "cpu" else 40
     with tempfile.TemporaryDirectory() as scratch:
         pictures = write_pictures(Path(scratch))
-        train = partial(fairlab_pace, Path(scratch), chosen.device, 4 * lap * chosen.rounds)
+        train = partial(
+            fairlab_pace, Path(scratch), chosen.device, max(4 * lap * chosen.rounds, 40)
+        )
         ours, limit = train(graphs=True)
         rows = [("fairlab.train", ours)]
         if chosen.device.type == "cuda":

@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "--leakage-budget",
         type=float,
         metavar="B",
-        help="name the most accurate run whose worst probe is at most B, such as 0.6",
+        help="name the most accurate run whose leakage is at most B, such as 0.6",
     )
     options = parser.parse_args(arguments)
     if options.leakage_budget is not None and not 0 < options.leakage_budget <= 1:

@@ -15,6 +15,8 @@ from torch.nn import functional as F
 _aten = torch.ops.aten
 _GEOMETRY = None, (1, 1), (1, 1), (1, 1), False, (0, 0), 1  # no bias, and a stride and padding of 1
 
+_FEW_CHANNELS = range(4, 33)
+
 
 def pooled_block(inputs: Tensor, convolution: nn.Module, norm: nn.Module) -> Tensor:
     """`max_pool2d(relu(norm(convolution(inputs))), 2)` for a padded 3x3 convolution."""
@@ -85,9 +87,27 @@ class _PooledBlock(torch.autograd.Function):
         # That lacks a factor for each channel, which is cheaper to apply to the kernel.
         factor = (scale * inverse_std).view(-1, 1, 1, 1)
         operands = inputs.to(maps.dtype), (factor * kernel).to(maps.dtype)
-        wanted = [*context.needs_input_grad[:2], False]
-        d_inputs, d_kernel, _ = _aten.convolution_backward(d_maps, *operands, *_GEOMETRY, wanted)
+        wanted = context.needs_input_grad[:2]
+        d_inputs, d_kernel = _convolution_backward(d_maps, *operands, wanted)
         return d_inputs, factor * d_kernel if wanted[1] else None, sign * d_scale, d_shift, None
+
+
+def _convolution_backward(
+    d_maps: Tensor, inputs: Tensor, kernel: Tensor, wanted: tuple[bool, bool]
+) -> tuple[Tensor, Tensor]:
+    """The gradients of the inputs and of the kernel.
+
+    The kernel's is a correlation of the inputs with `d_maps`, so the two can trade places. That is
+    quicker where the inputs have few channels, unless they are a picture's three.
+    """
+    trades = wanted[1] and inputs.shape[1] in _FEW_CHANNELS
+    mask = [wanted[0], wanted[1] and not trades, False]
+    d_inputs, d_kernel, _ = _aten.convolution_backward(d_maps, inputs, kernel, *_GEOMETRY, mask)
+    if trades:
+        traded = inputs, d_maps, kernel.transpose(0, 1)
+        _, mirrored, _ = _aten.convolution_backward(*traded, *_GEOMETRY, [False, True, False])
+        d_kernel = mirrored.transpose(0, 1).flip(2, 3)
+    return d_inputs, d_kernel
 
 
 def _by_image(maps: Tensor) -> Tensor:

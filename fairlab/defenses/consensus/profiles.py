@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fairlab.defenses.consensus.sources import Sources
+from fairlab.speed.threads import in_threads
 
 PERCENTILES = np.arange(0, 101, 5)
 
@@ -31,8 +32,9 @@ class Profiles:
         levels = {
             j: np.zeros((len(sources), len(c.levels))) for j, c in enumerate(columns) if c.levels
         }
-        for source, rows in enumerate(sources.rows):
-            block = records.inputs.take(rows, axis=0).T
+
+        def summarise(source: int) -> None:
+            block = records.inputs.take(sources.rows[source], axis=0).T
             ordered = block[numbers]
             ordered.sort(axis=1)  # NaN comes last
             known[source, numbers] = count = (~np.isnan(ordered)).sum(axis=1)
@@ -43,6 +45,8 @@ class Profiles:
             for j, counts in levels.items():
                 codes = block[j][~np.isnan(block[j])].astype(int)
                 counts[source] = np.bincount(codes, minlength=counts.shape[1])
+
+        list(in_threads(summarise, range(len(sources))))
         for j, counts in levels.items():
             counts[:, [name == "" for name in columns[j].levels or ()]] = 0
             known[:, j], top[:, j] = counts.sum(axis=1), counts.max(axis=1)

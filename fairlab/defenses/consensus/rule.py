@@ -11,7 +11,7 @@ from fairlab.defenses.consensus.centred_inputs import Design
 from fairlab.defenses.consensus.checks import (
     blanks,
     codes,
-    copies,
+    copied,
     gaps,
     labels,
     links,
@@ -100,10 +100,10 @@ def _plain_faults(
 ) -> tuple[Sources, Profiles, list[Finding]]:
     """These come first, so that a faulty source has no say in what the relations should be."""
     repeated, times = repeats.repeated_rows(sources)
-    copied, twins = copies.copied_rows(sources)
+    copies, twins = copied.copied_rows(sources)
     sources = replace(sources.counting_once(times), twins=tuple(twins))
     profiles = Profiles.of(sources)
-    found = [*copied, *repeated, *names.misspelt_names(sources)]
+    found = [*copies, *repeated, *names.misspelt_names(sources)]
     if not are_images:
         found += [
             *swaps.swapped_columns(sources, profiles),
