@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from fairlab.data.encoding import Encoder
 from fairlab.data.records import Records
@@ -27,11 +28,12 @@ class Vote:
     def of_table(cls, train: Records, _: Records) -> Self:
         encoder = Encoder.fit(train, with_group=False)
         features = table_features(encoder, train.inputs)
-        members = [
-            _member(features[rows], train.label[rows], train.weight[rows])
-            for rows in train.rows_by_source()
-            if len(rows)
-        ]
+        with threadpool_limits(1):  # threads cost such small matrices more than they save
+            members = [
+                _member(features[rows], train.label[rows], train.weight[rows])
+                for rows in train.rows_by_source()
+                if len(rows)
+            ]
         return cls(np.array(members, np.float32), encoder)
 
     @classmethod
@@ -85,11 +87,15 @@ def _disagrees(source: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 def _member(features: Any, label: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """(width + 1,) under a standard normal prior, which keeps it finite on any few rows."""
     dense = features.toarray() if sparse.issparse(features) else features
-    design = np.column_stack([dense, np.ones(len(label))])
-    if len(design) >= design.shape[1]:
-        return _newton(design, label, weight / weight.mean())
-    basis, coordinates = np.linalg.qr(design.T)  # the solution lies in the span of the rows
-    return basis @ _newton(coordinates.T, label, weight / weight.mean())
+    is_used = np.append(dense.any(axis=0), True)  # a level that this source lacks keeps weight 0
+    design = np.column_stack([dense[:, is_used[:-1]], np.ones(len(label))])
+    weights, weight = np.zeros(len(is_used)), weight / weight.mean()
+    if 2 * len(design) >= design.shape[1]:
+        weights[is_used] = _newton(design, label, weight)
+    else:
+        basis, coordinates = np.linalg.qr(design.T)  # the solution lies in the span of the rows
+        weights[is_used] = basis @ _newton(coordinates.T, label, weight)
+    return weights
 
 
 def _newton(design: np.ndarray, label: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ def pooled(rows, sources, columns=4, seed=0):
     return Records.of(schema, inputs, label, group, np.arange(rows) % sources)
 
 
-@pytest.mark.parametrize(("sources", "columns"), [(5, 4), (6, 4), (6, 80)])
+@pytest.mark.parametrize(("sources", "columns"), [(5, 4), (6, 4), (6, 120)])
 def test_it_is_the_median_of_a_ridge_regression_for_each_source(sources, columns):
     rows = pooled(300, sources, columns)
     vote = Vote.of_table(rows, rows)
