@@ -10,10 +10,11 @@ import numpy as np
 
 from benchmarks.census import SIZES, census
 from benchmarks.harness import Process, print_table, python
-from fairlab.train import CONF
 
 TABLE = "dataset=table", "dataset.target=y", "dataset.protected=group", "dataset.source=source"
 ROLES = "--source", "source", "--target", "y", "--protected", "group"
+# One for each kind of work. The others fit the same models, or filter in the same way.
+STRATEGIES = "consensus", "flea", "ensemble", "hterm", "dro", "pcgrad", "erase"
 Row = list[object]
 
 
@@ -51,7 +52,7 @@ def beside_scripts(folder: Path) -> Iterator[Row]:
 def strategies(folder: Path) -> Iterator[Row]:
     tables = [saved(rows, folder) for rows in SIZES[1:]]
     attack = "adversary=flip_label", "sources.corrupted=10", "sources.max_corrupted=10"
-    for strategy in sorted(path.stem for path in (CONF / "strategy").iterdir()):
+    for strategy in STRATEGIES:
         small, large = (train(table, strategy, *attack)[0] for table in tables)
         yield [strategy, small.seconds, large.seconds, small.megabytes, large.megabytes]
 
