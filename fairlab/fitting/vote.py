@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from fairlab.data.encoding import Encoder
 from fairlab.data.records import Records
 from fairlab.fitting.logistic import table_features
+from fairlab.speed.threads import in_threads
 
 _CELLS = 2**19  # logits that are held at a time
 _STANDARD_ERRORS = 3.0
@@ -28,12 +29,12 @@ class Vote:
     def of_table(cls, train: Records, _: Records) -> Self:
         encoder = Encoder.fit(train, with_group=False)
         features = table_features(encoder, train.inputs)
-        with threadpool_limits(1):  # threads cost such small matrices more than they save
-            members = [
-                _member(features[rows], train.label[rows], train.weight[rows])
-                for rows in train.rows_by_source()
-                if len(rows)
-            ]
+
+        def member(rows: np.ndarray) -> np.ndarray:
+            return _member(features[rows], train.label[rows], train.weight[rows])
+
+        with threadpool_limits(1):  # such small matrices are better solved side by side
+            members = list(in_threads(member, filter(len, train.rows_by_source())))
         return cls(np.array(members, np.float32), encoder)
 
     @classmethod
