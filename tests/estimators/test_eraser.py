@@ -18,6 +18,7 @@ from fairlab import Eraser, measure_leakage, neighbours_kept
 from fairlab.erasure import erasure
 from fairlab.errors import InputError, Notice
 from fairlab.evaluation.retention import rank
+from tests.surgery.test_stepper import DEVICES
 
 
 def draw(rows, groups=2, width=10, seed=0):
@@ -281,3 +282,12 @@ def test_a_person_is_never_both_taught_and_guessed():
     assert (honest.pair, honest.width) == (("f", "m"), 8)
     with pytest.raises(InputError, match="too few"):
         measure_leakage(x, sensitive_features=group, people=people, seen=np.arange(300) % 5 == 0)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_tensor_is_erased_on_its_own_device(device):
+    x, group = draw(1500)
+    rows = torch.tensor(x, dtype=torch.float32, device=device)
+    erased = Eraser().fit(rows, sensitive_features=group).transform(rows)
+    assert erased.device == rows.device
+    assert read_by_kernel(erased.cpu().numpy(), group) < 0.6 < read_by_kernel(x, group)
