@@ -116,12 +116,13 @@ def _expected_twins(rows: np.ndarray) -> np.ndarray:
     cells = _scrambled(rows)
     whole, expected = cells.sum(axis=1), np.empty(rows.shape)
     for place, column in enumerate(cells.T):
-        neighbours, same = _occurrences(whole - column) - 1, _occurrences(column)
+        neighbours, same = frequencies(whole - column) - 1, frequencies(column)
         expected[:, place] = neighbours * same / np.maximum(len(rows) - same, 1)
     return expected
 
 
-def _occurrences(values: np.ndarray) -> np.ndarray:
+def frequencies(values: np.ndarray) -> np.ndarray:
+    """(n,) how many of the (n,) values are equal to each."""
     index = numbered(values)
     return np.bincount(index)[index]
 

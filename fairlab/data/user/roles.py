@@ -101,7 +101,7 @@ def read_labelled(path: Paths, test: Paths | None, roles: Roles, layout: Layout)
     training = _training(pool, roles)
     if test is None:
         return [training]
-    held = Pool.read(test_files, roles.columns, replace(layout, as_text=None))
+    held = Pool.read(test_files, roles.columns, layout)
     weight = roles.weight if roles.weight and held.has(roles.weight) else None
     if weight != roles.weight:
         held = held.noting(f"There is no column {roles.weight!r}, so each row has the weight 1.")

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fairlab.data.copies import are_plainly_distinct, numbered, row_hashes
+from fairlab.data.copies import are_plainly_distinct, frequencies, numbered, row_hashes
 from fairlab.data.records import Column, Records
 from fairlab.defenses.consensus.findings import Comparison
 from fairlab.defenses.features import features
@@ -120,9 +120,7 @@ class Sources:
 
 def occurrences(values: np.ndarray, source: np.ndarray) -> np.ndarray:
     """(n,) how many rows of the same source have each row's value, a whole number from 0."""
-    keys = values * (source.max() + 1) + source
-    index = numbered(keys)
-    return np.bincount(index)[index]
+    return frequencies(values * (source.max() + 1) + source)
 
 
 def cell_counts(records: Records, weight: np.ndarray | None = None) -> np.ndarray:
