@@ -14,14 +14,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks.classifier_peers import MAX_GAP, PEERS, Split, frame
 from benchmarks.harness import print_table
 from fairlab import FairClassifier
-from fairlab.fitting.bagging import cross_fit
-from fairlab.fitting.boosting import Boosting
-from fairlab.fitting.criterion_names import CRITERIA
-from fairlab.fitting.folds import Folds
-from fairlab.fitting.gap_rule import Goal, fit_rule
-from fairlab.fitting.membership import Membership
+from fairlab.fitting.criteria import CRITERIA
 
-BOUNDS = 0.0, MAX_GAP, 0.04, 0.07, 0.1, None
+BOUNDS = 0.0, MAX_GAP, 0.06, None
 
 
 def adult(seeds: int) -> Iterator[list[object]]:
@@ -38,18 +33,17 @@ def adult(seeds: int) -> Iterator[list[object]]:
 
 
 def frontier(split: Split, constraint: str, known: bool) -> list[tuple[float, float]]:
-    """fairlab's test accuracy and gap under each of `BOUNDS`, from one fit of its trees."""
-    train, test = split.train, split.test
-    folds = Folds.deal(train, np.random.default_rng(split.seed))
-    fitted, estimate, given = cross_fit(Boosting(), train, folds), None, test.group
-    if not known:
-        membership, estimate = Membership.fit(Boosting().for_groups(), train, folds, constraint)
-        given = membership(test.inputs)
-    rows = fitted.logits, train.label, train.group
-    options = {"groups": len(train.schema.groups), "membership": estimate}
-    rules = (fit_rule(*rows, Goal(bound, constraint), **options) for bound in BOUNDS)
-    logits = fitted.bag.logits(test.inputs)
-    return [split.judge(rule.scores(logits, given), constraint) for rule in rules]
+    """fairlab's test accuracy and gap under each of `BOUNDS`."""
+    train, test, outcomes = split.train, split.test, []
+    for bound in BOUNDS:
+        model = FairClassifier(None, constraint, bound, group_at_prediction=known)
+        model.set_params(random_state=split.seed).fit(
+            frame(train), train.label, sensitive_features=train.group
+        )
+        outcomes.append(
+            split.judge(model.predict(frame(test), sensitive_features=test.group), constraint)
+        )
+    return outcomes
 
 
 def lead(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:

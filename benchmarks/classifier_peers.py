@@ -19,7 +19,7 @@ from fairlab.data.builtin import adult
 from fairlab.data.records import Records
 from fairlab.data.splits import hold_out
 from fairlab.evaluation.metrics import evaluate
-from fairlab.fitting.criterion_names import GAPS
+from fairlab.fitting.criteria import GAPS
 from fairlab.seeds import stream
 
 logging.getLogger("oxonfair").setLevel(logging.ERROR)
@@ -41,8 +41,7 @@ class Split:
 
     def judge(self, decisions: np.ndarray, constraint: str) -> tuple[float, float]:
         """The test accuracy in percent, and the test gap."""
-        test = self.test
-        figures = evaluate(np.asarray(decisions), test.label, test.group, test.schema.groups)
+        figures = evaluate(np.eye(2)[np.asarray(decisions, int)], self.test)
         return 100 * figures["accuracy"], figures[GAPS[constraint]]
 
 

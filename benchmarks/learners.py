@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
-from lightning import LightningModule, Trainer
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table, race
 from fairlab.data.records import Records
-from fairlab.run.assemble import prepare_data, prepare_model
+from fairlab.run.assemble import prepare_data, prepare_learner, trained_model
 from fairlab.run.trainer import fit, make_trainer
 from fairlab.targets import build
 from fairlab.train import compose
@@ -68,19 +67,24 @@ def compare(dataset: str, overrides: str, folder: Path) -> list[object]:
         return data.encoder(rows.inputs, rows.group).astype(float)  # fairlearn fails on float32
 
     def ours() -> None:
-        fitted["ours"], learner = prepare_model(settings, data)
-        fit(make_trainer(settings, folder, quiet=True), learner, data)
+        fit(
+            make_trainer(settings, folder, quiet=True),
+            learner := prepare_learner(settings, data),
+            data,
+        )
+        fitted["ours"] = learner
 
     def theirs() -> None:
         with threadpool_limits(1):  # faster than with NumPy's and SciPy's pools at odds
             fitted["theirs"] = peer(encoded(data.train), data.train.label, data.train.group)
 
     times = race({"ours": ours, "theirs": theirs}, rounds=1 if len(data.train) > 100_000 else 3)
+    model = trained_model(settings, data, fitted["ours"])
     scores = [
         quality(positive, rows)
         for rows in (data.train, data.test)
         for positive in (
-            fitted["ours"].probabilities(rows.inputs, rows.group) > 0.5,
+            model.scored(rows.inputs, rows.group)[1].argmax(1),
             fitted["theirs"](encoded(rows), rows.group),
         )
     ]
@@ -93,22 +97,9 @@ def rows(folder: Path) -> Iterator[list[object]]:
             yield compare(dataset, overrides, folder)
 
 
-class Idle(LightningModule):
-    def training_step(self, _: object) -> None: ...
-
-    def configure_optimizers(self) -> None: ...
-
-
-def lightning_alone() -> float:
-    """The seconds of building a Trainer without logs or checkpoints, and one step of nothing."""
-    options = {"accelerator": "cpu", "max_epochs": 1, "barebones": True}
-    return race({"idle": lambda: Trainer(**options).fit(Idle(), [0])}, rounds=9)["idle"]
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     header = ["Peer", "Data", "fairlab (s)", "Peer (s)", "Speed-up"]
     header += ["Train, fairlab", "Train, peer", "Test, fairlab", "Test, peer"]
     with tempfile.TemporaryDirectory() as scratch:
         print_table("Fitting, with accuracy / parity gap", header, rows(Path(scratch)))
-    print(f"\nAn idle Trainer takes {lightning_alone():.3g} s.")

@@ -14,6 +14,7 @@ from scipy.stats import qmc
 
 from benchmarks.harness import print_table
 from fairlab import FairClassifier
+from fairlab.data.records import Records, Schema
 from fairlab.evaluation.metrics import evaluate
 
 MAX_GAP = 0.02
@@ -85,7 +86,8 @@ def intervals() -> Iterator[list[object]]:
         found = []
         for seed in range(1, 501):
             inputs, label, group = TWO.draw(4_000, np.random.default_rng(seed))
-            found.append(evaluate(model.predict(inputs), label, group, "ab")["intervals"]["dp_gap"])
+            rows = Records.of(Schema("y", ("0", "1"), "group", ("a", "b")), inputs, label, group)
+            found.append(evaluate(model.predict_proba(inputs), rows)["intervals"]["dp_gap"])
         (low, high), truth = np.transpose(found), TWO.truth(model)[1]
         yield [truth, f"{((low <= truth) & (truth <= high)).mean():.1%}", (high - low).max()]
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fairlab.estimators.filters import ConsensusFilter, FleaFilter
     from fairlab.estimators.representations import measure_leakage, neighbours_kept
     from fairlab.learners.degendering import Degendering
+    from fairlab.models.saved import load
     from fairlab.surgery import GradientSurgery
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "FairDataModule",
     "FleaFilter",
     "GradientSurgery",
+    "load",
     "measure_leakage",
     "neighbours_kept",
 ]
@@ -32,6 +34,7 @@ _MODULES = {
     "FairDataModule": "datamodule.module",
     "FleaFilter": "estimators.filters",
     "GradientSurgery": "surgery",
+    "load": "models.saved",
     "measure_leakage": "estimators.representations",
     "neighbours_kept": "estimators.representations",
 }

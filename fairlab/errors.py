@@ -12,6 +12,10 @@ class Notice(UserWarning):
     """A doubt about a result. A run prints these, and records them in `result.json`."""
 
 
+class DataWarning(Notice):
+    """Some of the rows to score could not be scored, or hold values that training didn't."""
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choices nearest to a wrong name, or lists them if none is near."""
     spelling = {choice.casefold(): choice for choice in choices}

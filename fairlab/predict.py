@@ -1,4 +1,4 @@
-"""Score new rows or pictures with the model in a run's folder."""
+"""Score new rows or pictures with a saved model."""
 
 import argparse
 import sys
@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fairlab.errors import InputError, Notice
+from fairlab.errors import DataWarning as DataWarning
+from fairlab.errors import InputError
 from fairlab.output.commands import tolerant_streams
 from fairlab.speed.garbage import lasting_imports
 
@@ -42,44 +43,33 @@ def predict(
     # These imports are slow, and `--help` needs none of them.
     import pandas as pd
 
-    from fairlab.data.user.drift import drift
-    from fairlab.data.user.new_rows import read_new_rows
-    from fairlab.data.user.sheets import Layout
-    from fairlab.models import checkpoint
+    from fairlab.fitting.arrays import softmax
+    from fairlab.models.saved import load
 
-    model = checkpoint.load(Path(run).expanduser(), trust=trust)
-    schema = model.schema
-    layout = Layout.of(columns, sheet, decimal or schema.decimal, schema.missing, encoding)
-    rows = read_new_rows(data, schema, model.needs_group, layout, folder)
-    unusual = drift(rows.inputs, schema.columns, model.encoder) if model.encoder else ()
-    for note in (*rows.notes, *unusual):
-        warnings.warn(note, DataWarning, stacklevel=2)
-    probability, calibrated = model.both_probabilities(rows.inputs, rows.group)
-    decision = [schema.label_levels[is_yes] for is_yes in (probability > 0.5).tolist()]
+    model = load(run, trust=trust)
+    layout = {"columns": columns, "decimal": decimal, "sheet": sheet, "encoding": encoding}
+    rows = model.read(data, folder=folder, **layout)
+    logits, scores = model.scored(rows.inputs, rows.group)
     added = {
-        "probability": probability,
-        "prediction": decision,
-        "calibrated_probability": calibrated,
+        "probability": softmax(scores)[:, model.positive],
+        "prediction": model.classes_[scores.argmax(1)],
+        "calibrated_probability": softmax(logits)[:, model.positive],
     }
     if features:
-        columns_of_features = enumerate(model.features(rows.inputs, rows.group).T)
+        columns_of_features = enumerate(model.embedded(rows.inputs, rows.group).T)
         added |= {f"feature_{index}": values for index, values in columns_of_features}
     prefix = ""
     while any(prefix + name in rows.table.columns for name in added):
         prefix += "new_"
     added = {prefix + name: values for name, values in added.items()}
-    scores = pd.DataFrame(added, rows.is_scored.nonzero()[0]).reindex(range(len(rows.table)))
-    return pd.concat([rows.table, scores.set_axis(rows.table.index)], axis=1)
-
-
-class DataWarning(Notice):
-    """Some of the rows to score could not be scored, or hold values that training didn't."""
+    found = pd.DataFrame(added, rows.is_scored.nonzero()[0]).reindex(range(len(rows.table)))
+    return pd.concat([rows.table, found.set_axis(rows.table.index)], axis=1)
 
 
 @tolerant_streams()
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m fairlab.predict", description=__doc__)
-    parser.add_argument("run", type=Path, help="the folder of a finished run")
+    parser.add_argument("run", type=Path, help="the folder of a finished run, or a saved model")
     parser.add_argument("data", nargs="+", help="tables, or pictures and folders of pictures")
     parser.add_argument("--out", type=Path, default=Path("scores.csv"), help="default: scores.csv")
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
@@ -102,8 +92,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(f"{out} exists. Choose another --out, or add --overwrite.")
 
     with lasting_imports():
-        import torch  # noqa: F401
-
         from fairlab.output.spreadsheets import write_csv
 
     try:

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from fairlab.data.records import Column, Records, Schema
+from fairlab.evaluation import metrics
 from fairlab.train import CONF, compose
 
 
@@ -26,6 +27,17 @@ def table(rows=1000, sources=5, groups=2, seed=0):
         (Column("u"), Column("v"), Column("kind", ("p", "q", "r"))),
     )
     return Records.of(schema, inputs, label, group, np.arange(rows) % max(sources, 1))
+
+
+def labelled(label, group, names, weight=None, person=None, classes=2):
+    """Records without inputs."""
+    schema = Schema("y", tuple(map(str, range(classes))), "g", tuple(names))
+    return Records.of(schema, np.empty((len(label), 0)), label, group, None, person, weight)
+
+
+def evaluate(scores, *rows, **options):
+    """A run's figures for scores (n,) that decide positive above 0, and `labelled` rows."""
+    return metrics.evaluate(np.outer(scores, [0, 1]), labelled(*rows, **options))
 
 
 def settings(overrides=""):

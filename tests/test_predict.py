@@ -6,6 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
+from fairlab import load
 from fairlab.data.builtin import toy_faces, toy_table
 from fairlab.data.records import Column
 from fairlab.data.user.inputs import conform
@@ -13,7 +14,6 @@ from fairlab.data.user.pool import Pool
 from fairlab.data.user.sheets import Layout
 from fairlab.errors import InputError
 from fairlab.evaluation import metrics
-from fairlab.models import checkpoint
 from fairlab.predict import DataWarning, main, predict
 from fairlab.run.execute import execute
 from fairlab.train import CONF, compose
@@ -28,7 +28,7 @@ def train(folder, *overrides):
         patch.setattr(metrics, "evaluate", lambda *a: seen.append(a[0]) or evaluate(*a))
         result = execute(compose("trainer.max_epochs=1", *overrides), folder, quiet=True)
     (scores,) = [scores for scores in seen if len(scores) == 99]
-    return result, 1 / (1 + np.exp(-scores.astype(float)))
+    return result, 1 / (1 + np.exp(-np.diff(scores)[:, 0]))
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +130,7 @@ def test_the_command_writes_inert_text_and_overwrites_only_on_request(loans, run
     out.write_text("mine")
     with pytest.raises(SystemExit, match="--overwrite"):
         main(arguments)
-    with pytest.raises(SystemExit, match=r"has no model\.pt"):
+    with pytest.raises(SystemExit, match=r"no .*model\.pt"):
         main([str(tmp_path), *arguments[1:], "--overwrite"])
     assert out.read_text() == "mine"
 
@@ -190,9 +190,9 @@ def test_a_backbone_of_ones_own_is_built_only_once_all_of_its_parts_are_trusted(
     table = "dataset=toy_table", "dataset.rows=300", "trainer.max_epochs=1"
     execute(compose(*table, *(f"++model.{option}" for option in own)), tmp_path, quiet=True)
     with pytest.raises(InputError, match=r"add: --trust torch\.nn\.Tanh$"):
-        checkpoint.load(tmp_path, trust=["tests.run.runs.Activated"])
-    model = checkpoint.load(tmp_path, trust=["tests.run.runs.Activated", "torch.nn.Tanh"])
-    assert isinstance(model.committee.members[0].backbone[-1], torch.nn.Tanh)
+        load(tmp_path, trust=["tests.run.runs.Activated"])
+    model = load(tmp_path, trust=["tests.run.runs.Activated", "torch.nn.Tanh"])
+    assert isinstance(model.predictor.committee.members[0].backbone[-1], torch.nn.Tanh)
 
 
 def test_a_diverged_run_leaves_no_model(tmp_path):

@@ -1,61 +1,66 @@
-"""Records from the arrays and DataFrames that Python callers hold."""
+"""Records from the arrays and DataFrames that Python callers hold. Rows pair up by position."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from fairlab.data.records import EVERYONE, Column, Records, Schema
+from fairlab.data.bins import MOST_CODES
+from fairlab.data.records import EVERYONE, JOIN, Records, Schema
+from fairlab.data.user.frames import frame_of, pool_of, read_inputs, sparse_features
+from fairlab.data.user.groups import find_groups
+from fairlab.data.user.roles import MAX_CLASSES
+from fairlab.data.user.spelling import key
 from fairlab.errors import InputError
 
+_GROUPS = "sensitive_features"
+_MOST_NUMBERED = 60  # groups that are numbered from 0 or 1, as a label encoder leaves them
 
-def records_from_arrays(X: Any, y: Any, groups: Any, sources: Any) -> tuple[Records, np.ndarray]:
-    """The records, and the sources' names as the caller gave them. Rows pair up by position.
 
-    `y` may have many classes, and without `groups` all rows are in one.
+def records_from_arrays(X: Any, y: Any) -> tuple[Records, np.ndarray]:
+    """The records, all in one group and one source, and the classes as the caller gave them."""
+    columns, inputs = ((), sparse_features(X)) if sparse.issparse(X) else read_inputs(frame_of(X))
+    label, classes = codes_of("y", y, inputs.shape[0])
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise InputError(
+            f"y must hold from two values to {MAX_CLASSES}, and it holds "
+            f"{'one class' if len(classes) == 1 else f'{len(classes):,}'}. Give each row's class."
+        )
+    schema = Schema("y", tuple(map(str, classes)), "group", (EVERYONE,), columns=columns)
+    return Records.of(schema, inputs, label, np.zeros_like(label)), classes
+
+
+def with_groups(
+    records: Records, X: Any, groups: Any, bins: int | Sequence[float] | None = None
+) -> tuple[Records, np.ndarray]:
+    """The records in their groups, and the groups' names as the caller gave them.
+
+    The schema names the group after a column of `X` that holds it, so that new rows can bring it.
     """
-    table = pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X).infer_objects()
-    label, labels = codes_of("y", y, len(table))
-    group, group_names = np.zeros_like(label), np.array([EVERYONE])
-    if groups is not None:
-        group, group_names = codes_of("sensitive_features", groups, len(table))
-    source, source_names = codes_of("sources", sources, len(table))
-    if not 2 <= len(labels) <= MAX_CLASSES:
+    codes, distinct = codes_of(_GROUPS, groups, len(records))
+    given = frame_of(groups)
+    is_number = given.shape[1] == 1 and given.dtypes.iloc[0].kind in "iuf"
+    if bins is not None and not is_number:
+        raise InputError(f"Only one numeric column of {_GROUPS} can be cut into bins.")
+    if bins is None and is_number and len(distinct) > MOST_CODES and not _are_numbered(distinct):
         raise InputError(
-            f"y must take from two values to {MAX_CLASSES}, and it takes {len(labels):,}. "
-            "Give each row's class."
+            f"{_GROUPS} is a number with {len(distinct)} values. Set bins=4 or bins=[25, 60] "
+            "to compare ranges of it, or convert it to text if each value is a group."
         )
-    if groups is not None and len(group_names) < 2:
-        raise InputError("sensitive_features holds a single group. Fairness needs two or more.")
+    if len(distinct) < 2:
+        raise InputError(f"{_GROUPS} holds a single group. Fairness needs two or more.")
 
-    inputs, columns = np.empty(table.shape, order="F"), []
-    for index, (name, values) in enumerate(table.items()):
-        inputs[:, index], levels = _column(values)
-        columns.append(Column(str(name), levels))
-    if np.isinf(inputs).any():
-        name = columns[np.isinf(inputs).any(0).argmax()].name
-        raise InputError(f"Column {name} of X has infinite values. Replace them with NaN.")
-
-    names = _text(group_names), _text(source_names)
-    schema = Schema("y", _text(labels), "group", *names, columns=tuple(columns))
-    return Records.of(schema, inputs, label, group, source), source_names
-
-
-def _column(values: pd.Series) -> tuple[np.ndarray, tuple[str, ...] | None]:
-    if pd.api.types.is_datetime64_any_dtype(values):
-        values = (values - values.min()) / pd.Timedelta(days=1)
-    if pd.api.types.is_numeric_dtype(values):
-        return values.to_numpy(np.float64, na_value=np.nan), None
-    codes, levels = pd.factorize(values, sort=True, use_na_sentinel=False)
-    if len(levels) > (most := min(MAX_LEVELS, max(len(values) // 2, 20))):
-        raise InputError(
-            f"Column {values.name} of X has {len(levels):,} different texts, and the limit is "
-            f"{most:,}. Leave identifiers out, or convert the column to numbers."
-        )
-    return codes, _text(np.where(levels.isna(), "", levels.astype(object)))
-
-
-MAX_LEVELS, MAX_CLASSES = 5000, 100
+    table = pd.DataFrame() if sparse.issparse(X) else frame_of(X)
+    given = frame_of(frame_of(given, [_name(column, table) for _, column in given.items()]))
+    names = list(given.columns)
+    found, edges = find_groups(pool_of(given), names, bins, categorical=names)
+    schema = replace(records.schema, group_name=JOIN.join(names), groups=found.names)
+    records = records.replace(schema=replace(schema, group_edges=edges), group=found.codes)
+    first = np.unique(found.codes, return_index=True)[1]
+    return records, np.array(found.names) if edges else distinct[np.sort(codes[first])]
 
 
 def codes_of(name: str, values: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -70,5 +75,19 @@ def codes_of(name: str, values: Any, rows: int) -> tuple[np.ndarray, np.ndarray]
     return codes, np.asarray(distinct)
 
 
-def _text(values: Any) -> tuple[str, ...]:
-    return tuple(map(str, values))
+def _name(group: pd.Series, table: pd.DataFrame) -> str:
+    """That of a column of `table` with the same values, or else one that no column has."""
+    values = group.to_numpy(object)
+    for name, column in table.items():
+        if all(
+            pd.Series(column.iloc[part].to_numpy(object)).equals(pd.Series(values[part]))
+            for part in (slice(50), slice(None))
+        ):
+            return str(name)
+    is_free = not str(group.name).isdigit() and key(group.name) not in map(key, table.columns)
+    return str(group.name) if is_free else _GROUPS
+
+
+def _are_numbered(distinct: np.ndarray) -> bool:
+    is_run = distinct[0] in (0, 1) and bool((np.diff(distinct) == 1).all())
+    return is_run and len(distinct) <= _MOST_NUMBERED

@@ -9,6 +9,7 @@ import numpy as np
 
 from fairlab.data.pixels import concatenate
 from fairlab.store.digests import digest
+from fairlab.store.plain import storable
 
 EVERYONE = "all"  # the one group of an audit that has no protected attribute
 JOIN = " \u00d7 "  # between the columns that make up a group, and between their values
@@ -38,6 +39,7 @@ class Framing:
     crop: float = 1.0  # the square's side, as a share of the picture's shorter side
 
 
+@storable
 @dataclass(frozen=True)
 class Schema:
     """What the numbers in `Records` stand for."""
@@ -87,6 +89,10 @@ class Records:
     person: np.ndarray  # (n,) rows that share a number stay on one side of every split
     row: np.ndarray  # (n,) position in the dataset as it was loaded
     weight: np.ndarray  # (n,) how much each row counts: 1, unless the user gave weights
+
+    def __post_init__(self) -> None:
+        for name in ("label", "group"):  # an adversary may return truth values, which would mask
+            object.__setattr__(self, name, np.asarray(getattr(self, name), dtype=np.int64))
 
     @classmethod
     def of(

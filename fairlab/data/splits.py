@@ -1,5 +1,6 @@
-"""Cuts records into training and held-out rows, and into sources, keeping each person whole."""
+"""Cuts records into held-out rows, sources and folds, keeping each person whole."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,15 @@ def cut_into_sources(records: Records, count: int, rng: np.random.Generator) -> 
         )
     names = tuple(str(index) for index in range(count))
     return records.replace(source=source, schema=replace(records.schema, sources=names))
+
+
+def deal_folds(
+    person: np.ndarray, count: int, rng: np.random.Generator, alike_in: Sequence[np.ndarray] = ()
+) -> np.ndarray:
+    """Each row's fold (n,). The folds get equal shares of each value in `alike_in`, each (n,)."""
+    _, first, person = np.unique(person, return_index=True, return_inverse=True)
+    order = np.lexsort((rng.random(len(first)), *(values[first] for values in alike_in)))
+    return (np.argsort(order) % count)[person]
 
 
 def _positions(person: np.ndarray, rng: np.random.Generator) -> np.ndarray:

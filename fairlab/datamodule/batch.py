@@ -1,15 +1,18 @@
 """One batch of rows, which unpacks as `inputs, label, group`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import torch
 from lightning.fabric.utilities.apply_func import apply_to_collection
 from torch import Tensor
 from torch.utils._pytree import register_pytree_node
 
+from fairlab.data.records import Column, Records, Schema
 from fairlab.errors import InputError
+from fairlab.fitting.sparse_rows import as_tensor, on_host
 
 
 @dataclass
@@ -44,6 +47,21 @@ class Batch:
                 f"{wrong[0].item()}. For more groups, pass groups= to the model."
             )
         return cls(inputs, label.float(), group.long(), *(field.long() for field in source))
+
+    @classmethod
+    def of_records(cls, records: Records) -> Self:
+        """Records whose inputs are what the model reads, on the host."""
+        arrays = [records.label.astype(np.float32), records.group, records.source, records.person]
+        if (records.weight != 1).any():
+            arrays.append((records.weight / records.weight.mean()).astype(np.float32))
+        return cls(as_tensor(records.inputs), *map(torch.from_numpy, arrays))
+
+    def records(self, groups: int, categories: Collection[int] | None = None) -> Records:
+        """The inverse of `of_records`, without names. Raw columns come with their `categories`."""
+        raw = () if categories is None else range(self.inputs.shape[1])
+        columns = tuple(Column("", () if place in (categories or ()) else None) for place in raw)
+        schema = Schema("", ("0", "1"), "", tuple(map(str, range(groups))), columns=columns)
+        return Records.of(schema, **{name: on_host(field) for name, field in self.fields().items()})
 
     @classmethod
     def concatenate(cls, batches: Sequence[Self]) -> Self:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
@@ -22,7 +22,6 @@ from fairlab.datamodule.frozen import FrozenFeatures
 from fairlab.datamodule.loader import Augmentation, Division, Loader, Shuffler
 from fairlab.defenses.selection import Selection
 from fairlab.errors import InputError
-from fairlab.fitting.sparse_rows import encoded
 from fairlab.seeds import stream
 from fairlab.speed.replay import Replay
 
@@ -60,7 +59,7 @@ class FairDataModule(LightningDataModule):
     selection: Selection
     train: Records  # the kept rows, less those for validation
     validation: Records | None
-    members: list[Records]  # the training rows of each model: one, unless there is an ensemble
+    member_rows: list[np.ndarray]  # of `train`, for each model: one, unless there is an ensemble
     encoder: Encoder | None
     defense_seconds: float
 
@@ -184,30 +183,34 @@ class FairDataModule(LightningDataModule):
         if self.validation_share:
             self.train, held = self._hold_out(self.train, self.validation_share, "validation")
             self.validation = held if len(held) else None
-        members = [self.train]
-        if len(self.selection.sets) > 1:
-            rows_of = self.train.rows_by_source()
-            picks = (
-                np.concatenate([rows_of[s] for s in sources]) for sources in self.selection.sets
-            )
-            members = [self.train[np.sort(rows)] for rows in picks]
-        self.members = [member for member in members if len(member)]
-        self._require_rows(bool(self.members))
+        rows_of = self.train.rows_by_source()
+        picks = (np.concatenate([rows_of[s] for s in sources]) for sources in self.selection.sets)
+        self.member_rows = [np.sort(rows) for rows in picks if len(rows)]
+        self._require_rows(bool(self.member_rows))
 
         with_group = self.train.schema.group_is_input
         self.encoder = None
         if not self.train.are_images:
             self.encoder = replace(Encoder.fit(self.train, with_group=with_group), is_raw=self.raw)
 
+    @property
+    def members(self) -> list[Records]:
+        """The training rows of each model."""
+        return (
+            [self.train[rows] for rows in self.member_rows]
+            if self.member_rows[1:]
+            else [self.train]
+        )
+
+    def encoded(self, records: Records) -> Records:
+        """The records with what the model reads as their inputs."""
+        if self.frozen:
+            return records.replace(inputs=self.frozen(records.inputs))
+        return self.encoder.encoded(records) if self.encoder else records
+
     def tensors(self, records: Records) -> Batch:
         """All of `records`, encoded, on the host."""
-        inputs: Any = self.frozen(records.inputs) if self.frozen else records.inputs
-        inputs = encoded(self.encoder, inputs, records.group)
-        arrays = [records.label.astype(np.float32), records.group]
-        arrays += [records.source, records.person]
-        if (records.weight != 1).any():
-            arrays.append((records.weight / records.weight.mean()).astype(np.float32))
-        return Batch(inputs, *map(torch.from_numpy, arrays))
+        return Batch.of_records(self.encoded(records))
 
     def train_dataloader(self) -> Loader | list[Loader]:
         """For an ensemble there is a loader a member, so that a step receives a batch for each."""
@@ -224,7 +227,7 @@ class FairDataModule(LightningDataModule):
             augment = partial(Replay(), augment)
         size = self.batch_size
         if size == "auto":  # a small dataset in large batches would get too few updates to learn
-            fewest = min(map(len, self.members))
+            fewest = min(map(len, self.member_rows))
             size = min(max(fewest // 32, 8), 64 if self.train.are_images else 256)
         loaders = [
             Loader(

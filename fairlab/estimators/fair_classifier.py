@@ -1,42 +1,55 @@
 """The most accurate decisions within a fairness gap, as a scikit-learn classifier."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, _safe_indexing, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fairlab.data.arrays import codes_of
+from fairlab.data.arrays import codes_of, records_from_arrays, with_groups
 from fairlab.data.copies import find_people
-from fairlab.data.records import Records, Schema
-from fairlab.errors import InputError
-from fairlab.estimators.columns import Columns
-from fairlab.estimators.sensitive_features import Groups
-from fairlab.fitting.bagging import Bag
+from fairlab.data.encoding import Encoder
+from fairlab.data.records import JOIN, Records
+from fairlab.data.user.frames import frame_of
+from fairlab.data.user.roles import evident_positive
+from fairlab.data.user.spelling import key
+from fairlab.data.withholding import shareable_schema
+from fairlab.errors import DataWarning, InputError
+from fairlab.estimators import wrapped
 from fairlab.fitting.boosting import Boosting
-from fairlab.fitting.criteria import check_comparable
-from fairlab.fitting.fair_model import FairModel
-from fairlab.fitting.gap_rule import Goal, cost_of
-from fairlab.fitting.one_decision import notice_one_decision
-from fairlab.fitting.wrapped import fit_wrapped, untied
+from fairlab.fitting.cross_fitting import Given
+from fairlab.fitting.fair_model import Recipe, fit_model
+from fairlab.fitting.goal import Goal
+from fairlab.fitting.rates import Sample
+from fairlab.fitting.summary import notice_one_decision
+from fairlab.models import saved
+from fairlab.models.trained import Predictions, TrainedModel
 
 _CHECKED_ROWS = 1000  # enough to see that nearly all decisions are the same
+_RECIPES = {
+    None: Recipe(Boosting(), or_linear=True),
+    "trees": Recipe(Boosting()),
+    "linear": Recipe(),
+}
 
 
-class FairClassifier(ClassifierMixin, BaseEstimator):
+class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
     """Fits a model by cross-validation, and sets a rule on its held-out scores.
 
     Parameters
     ----------
     estimator
-        Any classifier with `predict_proba`. By default, boosted trees or a logistic regression,
-        whichever validates better. "trees" or "linear" names one of the two.
+        Any classifier with `predict_proba`. By default, the blend of boosted trees and a logistic
+        regression that validates best. "trees" or "linear" names one of the two.
     constraint
         "demographic_parity", "equal_opportunity" or "equalized_odds".
     max_gap
@@ -47,6 +60,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         The probability with which the bound is to hold. By default it holds on average.
     class_weight
         What an error on each class costs: a dictionary by label, or "balanced".
+    pos_label
+        The label whose rate equal opportunity compares, unless the labels make that plain.
     bins
         For a numeric protected attribute: a number of bins, or the values at which one begins.
     random_state
@@ -55,11 +70,13 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_
-        The two labels. The second is the positive one.
+        The labels, sorted.
     groups_
         The groups' names.
+    summary_
+        The gap and the accuracy on held-out rows, with the bound and without it.
     model_
-        The fitted `FairModel`.
+        The fitted model, as `fairlab.load` returns it.
     """
 
     # With metadata routing on, the groups arrive without any `set_..._request`.
@@ -78,6 +95,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         group_at_prediction: bool = False,
         confidence: float | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        pos_label: Any = None,
         bins: int | Sequence[float] | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -87,6 +105,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         self.group_at_prediction = group_at_prediction
         self.confidence = confidence
         self.class_weight = class_weight
+        self.pos_label = pos_label
         self.bins = bins
         self.random_state = random_state
 
@@ -105,45 +124,39 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         """
         X = self._validated(X, y, reset=True)
         rows = self._records(X, y, sensitive_features, sample_weight, people)
-        goal = Goal(self.max_gap, self.constraint, self.confidence, cost=self._cost(rows))
+        goal = self._goal(rows)
         if self.max_gap is not None:
-            check_comparable(self.constraint, rows.label, rows.group, rows.schema.groups)
+            Sample.of(rows, self.constraint, goal.positive).check(self.constraint)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
 
-        self._tie_breaker: Bag | None = None
         if self._is_own_model:
-            self.model_ = self._fit_own(rows, goal, rng)
+            recipe = _RECIPES[self.estimator]
         else:
-            self.model_, self._tie_breaker = fit_wrapped(
-                self.estimator,
-                X,
-                rows,
-                goal,
-                rng,
-                classes=self.classes_,
-                is_weighted=sample_weight is not None,
-                group_is_known=self.group_at_prediction,
-            )
-        if not self.model_.decider.rule.is_plain:
-            self._notice_one_decision(X, rows[:: -(-len(rows) // _CHECKED_ROWS)])
+            recipe = wrapped.recipe_around(self.estimator, self.classes_, sample_weight is not None)
+        encoder = None
+        if rows.schema.columns:
+            encoder = Encoder.fit(rows, with_group=rows.schema.group_is_input)
+            encoder = replace(encoder, is_raw=recipe.flexible is not None)
+        read = encoder.encoded(rows) if encoder else rows
+        if not self._is_own_model:
+            read = read.replace(inputs=Given(_safe_indexing(X, rows.row), read.inputs))
+        fitted = fit_model(read, recipe, goal, rng)
+        assert fitted.decider is not None
+        schema, labels = shareable_schema(rows, encoder), self.classes_.tolist()
+        calibration, self.summary_ = fitted.decider.calibration, fitted.decider.summary
+        self.model_ = TrainedModel(schema, encoder, fitted, calibration, labels, goal.positive)
+        self._review(rows, X)
         return self
 
-    def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """The scores (n,). The decision is positive where they are above 0."""
-        logits, inputs, group = self._logits(X, sensitive_features)
-        return self.model_.decider.scores(logits, inputs, group)
-
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        scores = self.decision_function(X, sensitive_features=sensitive_features)
-        return self.classes_[(scores > 0).astype(int)]
-
-    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """The probabilities (n, 2), shifted so that the likelier class is the decision."""
-        return _both(self.decision_function(X, sensitive_features=sensitive_features))
-
-    def calibrated_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """The probabilities (n, 2) as they are before the rule and the costs shift them."""
-        return _both(self._logits(X, sensitive_features)[0])
+    def save(self, path: str | Path) -> None:
+        """Write a file without code, which `fairlab.load` and `fairlab.predict` read."""
+        check_is_fitted(self, "model_")
+        if not self._is_own_model:
+            raise InputError(
+                "A saved model holds no code, so it can't hold your own estimator. Pickle this "
+                "one, or fit it with estimator=None, 'trees' or 'linear'."
+            )
+        saved.save(self.model_, Path(path).expanduser())
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
@@ -162,23 +175,15 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
     def _is_own_model(self) -> bool:
         return self.estimator is None or self.estimator in ("trees", "linear")
 
-    def _fit_own(self, rows: Records, goal: Goal, rng: np.random.Generator) -> FairModel:
-        is_dense = not sparse.issparse(rows.inputs)
-        return FairModel.fit(
-            rows,
-            goal,
-            rng,
-            trees=None if self.estimator == "linear" and is_dense else Boosting(),
-            linear=self.estimator != "trees" and is_dense,
-            group_is_known=self.group_at_prediction,
-        )
-
-    def _notice_one_decision(self, X: Any, rows: Records) -> None:
-        logits = self._logits_of(_safe_indexing(X, rows.row), rows.inputs, rows.group)
-        decisions = self.model_.decider.scores(logits, rows.inputs, rows.group) > 0
-        remedy = "Try a larger max_gap"
-        remedy += "." if self.group_at_prediction else ", or group_at_prediction=True."
-        notice_one_decision(decisions, rows, "training rows", remedy)
+    def _review(self, rows: Records, X: Any) -> None:
+        moved = (lambda *_: None) if self._is_own_model else partial(wrapped.moved, X)
+        self.model_.review(rows, moved)
+        if self.max_gap is not None:
+            rows = rows[:: -(-len(rows) // _CHECKED_ROWS)]
+            scores = self.model_.scored(rows.inputs, rows.group, moved(rows, 0, 0))[1]
+            remedy = "Try a larger max_gap"
+            remedy += "." if self.group_at_prediction else ", or group_at_prediction=True."
+            notice_one_decision(scores.argmax(1), rows, "training rows", remedy)
 
     def _validated(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
         if not hasattr(X, "columns"):
@@ -191,77 +196,80 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         return X
 
     def _records(self, X: Any, y: Any, groups: Any, weight: Any, people: Any) -> Records:
-        rows, y = X.shape[0], column_or_1d(y, warn=True)
-        label, classes = codes_of("y", y, rows)
-        self.classes_ = classes.astype(y.dtype)
+        y = column_or_1d(y, warn=True)
+        codes_of("y", y, X.shape[0])
         if (kind := type_of_target(y, "y", raise_unknown=True)) != "binary":
-            raise InputError(
-                f"Only binary classification is supported. y is {kind}. Unknown label type."
-                if kind == "continuous"
-                else f"Only binary classification is supported. y has {len(self.classes_)} values."
-            )
-        weight = _weights(weight, rows)
-        if len(np.unique(label[weight > 0])) < 2:
-            raise InputError("y has one class only. A classifier needs rows of both.")
-
+            cause = "Unknown label type" if kind == "continuous" else "Merge its classes into two"
+            raise InputError(f"Only binary classification is supported. y is {kind}. {cause}.")
         if groups is None and (self.max_gap is not None or self.group_at_prediction):
             raise InputError(
                 "fit needs sensitive_features=. In a Pipeline or a search, first call "
                 "sklearn.set_config(enable_metadata_routing=True)."
             )
-        self._groups = None if groups is None else Groups.fit(groups, rows, self.bins)
-        self.groups_ = self._groups.names if self._groups else np.array(["all"])
-        group = self._groups(groups, rows) if self._groups else np.zeros(rows, dtype=int)
+        inputs = X
+        if isinstance(groups, str):  # a column that is the group, and so is no input
+            if groups not in getattr(X, "columns", ()):
+                raise InputError(f"X has no column {groups!r}. Give sensitive_features as values.")
+            inputs, groups = frame_of(X).drop(columns=groups), X[groups]
+        self._columns = None if sparse.issparse(X) else list(frame_of(X).columns)
+        rows, classes = records_from_arrays(inputs, y)
+        self.classes_, self.groups_ = classes.astype(y.dtype), np.array(rows.schema.groups)
+        if groups is not None:
+            rows, self.groups_ = with_groups(rows, X, groups, self.bins)
 
-        self._columns = Columns.fit(X)
-        inputs = self._columns(X)
-        person = None if people is None else codes_of("people", people, rows)[0]
-        if not sparse.issparse(inputs):
-            person = find_people(inputs, group, person)
-        schema = Schema(
-            "y",
-            (str(self.classes_[0]), str(self.classes_[1])),
-            "group",
-            tuple(map(str, self.groups_)),
-            columns=self._columns.schema,
-            group_is_input=self.group_at_prediction and self._is_own_model and _are_large(group),
-        )
-        records = Records.of(schema, inputs, label, group, person=person, weight=weight)
-        return records if weight.all() else records[weight > 0]
+        person = rows.person if people is None else codes_of("people", people, len(rows))[0]
+        if rows.schema.columns:
+            person = find_people(rows.inputs, rows.group, person)
+        is_input = self.group_at_prediction and self._is_own_model and bool(rows.schema.columns)
+        schema, weight = replace(rows.schema, group_is_input=is_input), _weights(weight, len(rows))
+        rows = rows.replace(schema=schema, person=person, weight=weight)
+        if np.ptp(rows.label[weight > 0]) == 0:
+            raise InputError("y has one class only. A classifier needs rows of both.")
+        return rows if weight.all() else rows[weight > 0]
 
-    def _cost(self, rows: Records) -> float:
-        costs = self.class_weight
+    def _goal(self, rows: Records) -> Goal:
+        costs: Any = self.class_weight
+        labels = self.classes_.tolist()
         if isinstance(costs, Mapping):
-            if unknown := set(costs) - set(self.classes_):
+            if unknown := set(costs) - set(labels):
                 raise InputError(f"class_weight names {unknown.pop()!r}, which is no label in y.")
-            negative, positive = (costs.get(label, 1.0) for label in self.classes_)
-            return positive / negative if negative > 0 else 0.0
-        return cost_of(costs, rows.label, rows.weight)
+            costs = [costs.get(label, 1.0) for label in labels]
+        keys = list(map(key, labels))
+        evident = evident_positive(keys)
+        if self.pos_label is not None and self.pos_label not in labels:
+            raise InputError(f"pos_label is {self.pos_label!r}, and y's labels are {labels}.")
+        if self.pos_label is not None:
+            positive = labels.index(self.pos_label)
+        elif evident or self.max_gap is None or self.constraint != "equal_opportunity":
+            positive = keys.index(evident.pop()) if evident else 1
+        else:
+            raise InputError(
+                "Equal opportunity compares the rows that deserve the positive label. Say which of "
+                f"{labels} that is, with pos_label=."
+            )
+        options = {"knows_group": self.group_at_prediction, "class_weight": costs}
+        return Goal(self.max_gap, self.constraint, self.confidence, positive=positive, **options)
 
-    def _logits(self, X: Any, groups: Any) -> tuple[np.ndarray, Any, np.ndarray]:
-        """The calibrated logits, and the inputs and groups in the form that the rule needs."""
+    def _logits_and_scores(self, X: Any, groups: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self, "model_")
-        X = self._validated(X, reset=False)
-        group = np.zeros(X.shape[0], dtype=int)
-        if self.group_at_prediction and self._groups:
-            if groups is None:
-                raise InputError(
-                    "With group_at_prediction=True, pass sensitive_features= here too. A search "
-                    "does so only if its `scoring` is left out."
-                )
-            group = self._groups(groups, X.shape[0])
-        inputs = self._columns(X)
-        return self._logits_of(X, inputs, group), inputs, group
-
-    def _logits_of(self, X: Any, inputs: Any, group: np.ndarray) -> np.ndarray:
-        logits = self.model_.logits(inputs if self._is_own_model else X, group)
-        return untied(logits, self._tie_breaker.logits(inputs)) if self._tie_breaker else logits
-
-
-def _are_large(group: np.ndarray) -> bool:
-    """Whether a model may read the group. From many or small ones it would learn their luck."""
-    sizes = np.bincount(group)
-    return len(sizes) == 2 or (len(sizes) <= 10 and bool(sizes.min() >= 1000))
+        table = X = self._validated(X, reset=False)
+        if self._columns is not None:
+            table = frame_of(X.toarray() if sparse.issparse(X) else X, self._columns)
+        model, groups = self.model_, None if isinstance(groups, str) else groups
+        is_in_table = set(model.schema.group_name.split(JOIN)) <= set(self._columns or ())
+        if model.needs_group and groups is None and not is_in_table:
+            raise InputError(
+                "With group_at_prediction=True, pass sensitive_features= here too, or keep the "
+                "group as a column of X. A search's `scoring` needs that column."
+            )
+        if self._is_own_model:
+            rows = model.read(table, groups)
+            return model.scored(rows.inputs, rows.group)
+        with warnings.catch_warnings(
+            action="ignore", category=DataWarning
+        ):  # X is not ours to judge
+            rows = model.read(table, groups)
+        return model.scored(rows.inputs, rows.group, X)
 
 
 def _weights(weight: Any, rows: int) -> np.ndarray:
@@ -271,7 +279,3 @@ def _weights(weight: Any, rows: int) -> np.ndarray:
     if not weight.any():
         raise InputError("Every sample weight is zero. Give some rows a weight above 0.")
     return weight
-
-
-def _both(logits: np.ndarray) -> np.ndarray:
-    return expit(np.column_stack([-logits, logits]))

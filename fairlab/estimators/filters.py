@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from fairlab.data.arrays import records_from_arrays
+from fairlab.data.arrays import codes_of, records_from_arrays, with_groups
 from fairlab.data.records import Records
 from fairlab.defenses.consensus import RISK, consensus
 from fairlab.defenses.selection import Selection
@@ -24,7 +26,12 @@ class SourceFilter(BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sources: Any) -> Self:
         """`X` is an array or a DataFrame. The other arguments have one entry for each row of it."""
-        records, self.sources_ = records_from_arrays(X, y, sensitive_features, sources)
+        records, _ = records_from_arrays(X.toarray() if sparse.issparse(X) else X, y)
+        if sensitive_features is not None:
+            records, _ = with_groups(records, X, sensitive_features)
+        source, self.sources_ = codes_of("sources", sources, len(records))
+        schema = replace(records.schema, sources=tuple(map(str, self.sources_)))
+        records = records.replace(schema=schema, source=source)
         selection = self(records)
         self.scores_ = selection.scores
         self.kept_ = self.sources_[selection.kept]

@@ -12,10 +12,9 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from fairlab.evaluation.intervals import gap_interval
-from fairlab.fitting.criteria import criterion
-from fairlab.fitting.criterion_names import GAPS
-from fairlab.fitting.sample import Sample
+from fairlab.data.records import Records
+from fairlab.fitting.criteria import GAPS
+from fairlab.fitting.rates import Rates, Sample
 
 _ODDS = "true_positive_rate", "false_positive_rate"
 _FEWEST_ROWS = 10  # a group with fewer is small: one decision moves its rate by more than 0.1
@@ -53,46 +52,48 @@ def summarise(counts: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def evaluate(
-    scores: np.ndarray,
-    label: np.ndarray,
-    group: np.ndarray,
-    names: Sequence[str],
-    weight: np.ndarray | None = None,
-    person: np.ndarray | None = None,
-) -> dict[str, Any]:
-    """`summarise`, the AUC and the gaps' intervals, for scores (n,) that decide positive above 0.
+def tally(decisions: np.ndarray, rows: Records) -> np.ndarray:
+    """`count` for the decided classes (n,) of some records."""
+    cell = 4 * rows.group + 2 * rows.label + decisions
+    return np.bincount(cell, rows.weight, 4 * len(rows.schema.groups)).reshape(-1, 2, 2)
 
-    Every share is weighted by `weight`. Rows of one `person` don't count as independent.
+
+def log_loss(scores: np.ndarray, rows: Records) -> float:
+    """The mean cross-entropy of the scores (n, K)."""
+    losses = np.logaddexp.reduce(scores.T) - scores[np.arange(len(rows)), rows.label]
+    return float(np.average(losses, weights=rows.weight))
+
+
+def evaluate(scores: np.ndarray, rows: Records) -> dict[str, Any]:
+    """`summarise`, the AUC and the gaps' intervals, for scores (n, K) whose highest is decided.
 
     A small group can make a gap large, or undefined. `without_small_groups` then has that gap among
     the other groups, if two remain. A group is small if it has few rows, or none for a rate.
     """
-    weight = np.ones(len(label)) if weight is None else weight
-    person = np.arange(len(label)) if person is None else person
-    decisions = scores > 0
-    counts = np.bincount(4 * group + 2 * label + decisions, weight, 4 * len(names))
-    counts, sizes = counts.reshape(-1, 2, 2), np.bincount(group, minlength=len(names))
-    figures = summarise(counts, names)
-    for name, size in zip(names, sizes, strict=True):
+    decisions, names = scores.argmax(1), rows.schema.groups
+    figures = summarise(tally(decisions, rows), names)
+    for name, size in zip(
+        names, sizes := np.bincount(rows.group, minlength=len(names)), strict=True
+    ):
         figures["groups"][name]["count"] = int(size)
 
     intervals, without_small = dict.fromkeys(GAPS.values()), dict.fromkeys(GAPS.values())
     for constraint, key in GAPS.items():
-        sample = Sample(label, group, weight, person, len(names), criterion(constraint))
-        rates, rows = sample.rates(decisions), sample.independent_rows(decisions)
-        has_rates = rows.all(0)
+        rates = Sample.of(rows, constraint).rates(decisions)
         if figures[key] is not None:
-            intervals[key] = list(gap_interval(rates[:, has_rates], rows[:, has_rates]))
-        large = has_rates & (sizes >= _FEWEST_ROWS)
+            intervals[key] = list(rates.interval())
+        large = rates.rows.all(0) & (sizes >= _FEWEST_ROWS)
         if len(small := np.flatnonzero(~large & (sizes > 0))) and large.sum() >= 2:
+            others = Rates(rates.values, rates.rows * large)
+            left_out = [names[index] for index in small.tolist()]
             without_small[key] = {
-                "gap": float(np.ptp(rates[:, large], axis=1).max()),
-                "interval": list(gap_interval(rates[:, large], rows[:, large])),
-                "left_out": [names[index] for index in small.tolist()],
+                "gap": others.gap,
+                "interval": list(others.interval()),
+                "left_out": left_out,
             }
+    area = auc(scores[:, 1] - scores[:, 0], rows.label, rows.weight)
     gaps = {"intervals": intervals, "without_small_groups": without_small}
-    return {"auc": auc(scores, label, weight)} | figures | gaps
+    return {"auc": area} | figures | gaps | {"loss": log_loss(scores, rows)}
 
 
 def auc(scores: np.ndarray, label: np.ndarray, weight: np.ndarray | None = None) -> float | None:

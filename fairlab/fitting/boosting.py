@@ -1,50 +1,39 @@
-"""Gradient-boosted trees for a binary label, by LightGBM, which reads categories and NaN."""
+"""Gradient-boosted trees, by LightGBM, which reads categories and NaN."""
 
-from collections.abc import Sequence
+import sys
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from fairlab.data.records import Records
 from fairlab.errors import InputError
+from fairlab.store.plain import storable
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
 
+@storable
 @dataclass(frozen=True)
 class Trees:
-    """One fitted LightGBM model."""
+    text: str  # in LightGBM's format, which holds numbers only
 
-    booster: "Booster"
+    @cached_property
+    def booster(self) -> "Booster":
+        import lightgbm  # slow to import, and not needed by a run without trees
 
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        """LightGBM's text format holds numbers only, so reading it runs no code."""
-        import lightgbm
-
-        return cls(lightgbm.Booster(model_str=fields["trees"]))
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"trees": self.booster.model_to_string()}
+        return lightgbm.Booster(_threads(), model_str=self.text)
 
     @property
     def rounds(self) -> int:
         return self.booster.current_iteration()
 
-    def logits(self, inputs: np.ndarray) -> np.ndarray:
-        """The logits (n,) for inputs (n, columns) as `Records` holds them."""
-        return self.staged(inputs, [self.rounds])[0]
-
-    def staged(self, inputs: np.ndarray, rounds: Sequence[int]) -> np.ndarray:
-        """The logits (len(rounds), n) as they were after each of `rounds`, which must rise."""
-        added = np.zeros((len(rounds), inputs.shape[0]))
-        for part, (start, stop) in zip(added, pairwise([0, *rounds]), strict=True):
-            if start < min(stop, self.rounds) and part.size:
-                part += self.booster.predict(inputs, start, stop - start, raw_score=True)
-        return added.cumsum(0)
+    def logits(self, inputs: Any, rounds: int | None = None) -> np.ndarray:
+        """(n, K) for inputs (n, columns) as `Records` holds them."""
+        found: Any = self.booster.predict(inputs, 0, rounds, raw_score=True, **_threads())
+        return found if found.ndim == 2 else np.column_stack([np.zeros_like(found), found])
 
 
 @dataclass(frozen=True)
@@ -80,14 +69,16 @@ class Boosting:
         """Quicker settings, for the estimate of the group: the rule corrects its errors."""
         return replace(self, learning_rate=0.3, patience=5, max_rounds=min(self.max_rounds, 60))
 
-    def __call__(self, train: Records, held_out: Records) -> Trees:
-        import lightgbm  # slow to import, and not needed by a run without trees
+    def __call__(self, train: Records, held_out: Records | None, rounds: int | None) -> Trees:
+        """Without held-out rows, it grows that number of `rounds`."""
+        import lightgbm
 
-        rows = len(train) + len(held_out)
+        rows, classes = len(train) + len(held_out or ()), len(train.schema.label_levels)
         settings = self.for_rows(rows)
         caution = int(np.clip(rows / 800, 10, 50))  # damps splits on a category's rarer levels
         parameters = {
-            "objective": "binary",
+            "objective": "binary" if classes == 2 else "multiclass",
+            "num_class": 1 if classes == 2 else classes,
             "learning_rate": settings.learning_rate,
             "num_leaves": settings.leaves,
             "min_data_in_leaf": settings.min_leaf_rows,
@@ -95,20 +86,30 @@ class Boosting:
             "min_data_per_group": 2 * caution,
             "cat_smooth": caution,
             "cat_l2": caution,
-            "early_stopping_round": settings.patience,
+            "early_stopping_round": settings.patience if held_out else 0,
             "early_stopping_min_delta": 1e-5,
             # Together, these two make the trees the same on any number of threads.
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
+            **_threads(),
         }
         columns = enumerate(train.schema.columns)
         categories = [index for index, column in columns if column.levels is not None]
 
         def dataset(rows: Records, **options: Any) -> lightgbm.Dataset:
             weight = None if np.ptp(rows.weight) == 0 else rows.weight / train.weight.mean()
-            return lightgbm.Dataset(rows.inputs, rows.label, weight=weight, **options)
+            options |= {"weight": weight, "categorical_feature": categories}
+            return lightgbm.Dataset(rows.inputs, rows.label, **options)
 
-        fitted_on = dataset(train, categorical_feature=categories)
-        watched = dataset(held_out, categorical_feature=categories, reference=fitted_on)
-        return Trees(lightgbm.train(parameters, fitted_on, self.max_rounds, [watched]))
+        fitted_on = dataset(train)
+        watched = [dataset(held_out, reference=fitted_on)] if held_out else []
+        booster = lightgbm.train(
+            parameters, fitted_on, self.max_rounds if watched else rounds or 1, watched
+        )
+        return Trees(booster.model_to_string())
+
+
+def _threads() -> dict[str, Any]:
+    """On macOS torch brings a second OpenMP runtime, beside which LightGBM's threads crash."""
+    return {"num_threads": 1} if sys.platform == "darwin" and "torch" in sys.modules else {}

@@ -1,36 +1,17 @@
-"""The fairness criteria, by the positive rates that each one compares between the groups."""
+"""The fairness criteria by name. This needs no NumPy, so settings are checked without it."""
 
-import warnings
-from collections.abc import Sequence
+PARITY = "demographic_parity"
 
-import numpy as np
+# A criterion compares how often the groups are given a class. Each pair stands for such a rate,
+# and says whether it counts the rows of the other classes, and the rows of that class.
+CRITERIA = {
+    PARITY: [[1, 1]],
+    "equal_opportunity": [[0, 1]],
+    "equalized_odds": [[1, 0], [0, 1]],
+}
 
-from fairlab.errors import InputError, Notice, suggest
-from fairlab.fitting.criterion_names import CRITERIA
-
-
-def criterion(constraint: str) -> np.ndarray:
-    """The matrix (rates, 2) of `CRITERIA` for a constraint's name."""
-    if constraint not in CRITERIA:
-        raise InputError(f"There is no constraint {constraint!r}. {suggest(constraint, CRITERIA)}")
-    return np.array(CRITERIA[constraint])
-
-
-def check_comparable(
-    constraint: str, label: np.ndarray, group: np.ndarray, names: Sequence[str]
-) -> None:
-    """Refuse a constraint that has no two groups to compare, and name any group that it omits."""
-    cells = np.bincount(label * len(names) + group, minlength=2 * len(names)).reshape(2, -1)
-    for counted in criterion(constraint):
-        lacking = np.flatnonzero((counted @ cells == 0) & cells.any(0))
-        if not len(lacking):
-            continue
-        kind = "positive" if counted[1] else "negative"
-        cause = f"{constraint} compares the groups on their {kind} rows, and there are none in "
-        cause += ", ".join(repr(names[index]) for index in lacking.tolist())
-        if np.count_nonzero(counted @ cells) < 2:
-            raise InputError(
-                f"{cause}, so there is nothing to compare. Check the labels, or choose "
-                "demographic_parity."
-            )
-        warnings.warn(f"{cause}. The bound covers the other groups only.", Notice, stacklevel=2)
+GAPS = {  # the figure that each constraint bounds
+    PARITY: "dp_gap",
+    "equal_opportunity": "equal_opportunity_gap",
+    "equalized_odds": "eo_gap",
+}

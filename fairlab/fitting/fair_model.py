@@ -1,137 +1,166 @@
-"""A table's model and its rule, fitted together. The command line and FairClassifier share this."""
+"""A table's model with its rule, as the learners and FairClassifier both fit it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from fairlab.data.records import Column, Records
-from fairlab.fitting.bagging import Bag, Family, cross_fit, linear_does_better
+from fairlab.data.encoding import Encoder
+from fairlab.data.records import Records
 from fairlab.fitting.boosting import Boosting
-from fairlab.fitting.folds import Folds
-from fairlab.fitting.gap_rule import Goal, Rule, fit_rule
-from fairlab.fitting.logistic import Logistic
-from fairlab.fitting.membership import Membership
-from fairlab.fitting.vote import Vote, without_outvoted
+from fairlab.fitting.cross_fitting import CrossFit, Family, Folds, Given, Scorer, fit
+from fairlab.fitting.decider import Decider, with_group_as_label
+from fairlab.fitting.goal import Goal
+from fairlab.fitting.logistic import Logistic, fit_logistic
+from fairlab.store.plain import storable
+
+# The shares of a linear model that a blend may have. Trees give many rows nearly the same score,
+# and no threshold can split those, so under a bound every model gets at least the first.
+_SHARES = 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0
+_ROWS_A_WEIGHT, _FEWEST_ROWS = 30, 10_000  # a blend's linear model learns from no more rows
+_CELLS = 2**22  # an ensemble's logits that are held at a time
 
 
+@storable
 @dataclass(frozen=True)
-class Decider:
-    """A rule, and the estimate of the group that it needs if it is not told the group."""
+class FairModel:
+    """One model or an ensemble's median, and the rule on it."""
 
-    rule: Rule
-    membership: Membership | None = None
+    scorers: Sequence[Scorer]
+    decider: Decider | None = None
+    own_deciders: Sequence[Decider | None] = ()  # where each member was made fair on its own
 
-    @classmethod
-    def fit(
-        cls,
-        logits: np.ndarray,
-        rows: Records,
-        folds: Folds,
-        goal: Goal,
-        *,
-        group_family: Family | None,
-        in_sample: bool = False,
-    ) -> Self:
-        """Set the rule on out-of-fold `logits` (n,).
-
-        If the rule will not be told the group, `group_family` fits the models that estimate it. For
-        a bound on these very rows, give the finished model's logits and set `in_sample`.
-        """
-        held = folds.held_out
-
-        def rule(membership: np.ndarray | None) -> Rule:
-            return fit_rule(
-                logits[held],
-                rows.label[held],
-                rows.group[held],
-                goal,
-                groups=len(rows.schema.groups),
-                membership=membership,
-                weight=rows.weight[held],
-                person=rows.person[held],
-            )
-
-        # If the model's own decisions can stand, the group need not be estimated.
-        told = rule(None)
-        if group_family is None or told.is_plain:
-            return cls(told)
-        membership, estimate = Membership.fit(group_family, rows, folds, goal.constraint)
-        return cls(rule(membership(rows.inputs[held]) if in_sample else estimate), membership)
-
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        membership = fields["membership"] and Membership.from_dict(fields["membership"])
-        return cls(Rule.from_dict(fields["rule"]), membership)
-
-    def to_dict(self) -> dict[str, Any]:
-        membership = self.membership and self.membership.to_dict()
-        return {"rule": self.rule.to_dict(), "membership": membership}
+    @property
+    def rounds(self) -> int:
+        return max(scorer.rounds for scorer in self.scorers)
 
     @property
     def needs_group(self) -> bool:
-        rule = self.rule
-        return self.membership is None and bool(np.ptp(rule.thresholds) or rule.prices.any())
+        return any(d and d.needs_group for d in (self.decider, *self.own_deciders))
 
-    def scores(self, logits: np.ndarray, inputs: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """The scores (n,), of which those above 0 are positive decisions."""
-        return self.rule.scores(logits, self.membership(inputs) if self.membership else group)
+    def logits(self, inputs: Any, rounds: int | None = None) -> np.ndarray:
+        """(n, K), before any calibration or rule."""
+        return self._median(inputs, lambda member, x, _: self.scorers[member].logits(x, rounds))
+
+    def logits_and_scores(self, inputs: Any, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Both (n, K). The highest score is the decision."""
+
+        def decided(member: int, inputs: Any, rows: slice) -> np.ndarray:
+            logits, decider = self.scorers[member].logits(inputs), self.own_deciders[member]
+            return decider.scores(logits, inputs, group[rows]) if decider else logits
+
+        scores = logits = self.logits(inputs)
+        if any(self.own_deciders):
+            scores = self._median(inputs, decided)
+        own = inputs.inputs if isinstance(inputs, Given) else inputs
+        return logits, self.decider.scores(scores, own, group) if self.decider else scores
+
+    def _median(self, inputs: Any, of_member: Any) -> np.ndarray:
+        """Of an even number of members, it is the mean of the middle two."""
+        if (count := len(self.scorers)) == 1:
+            return np.asarray(of_member(0, inputs, slice(None)), np.float64)
+        medians = []
+        for start in range(0, inputs.shape[0], step := _CELLS // count):
+            block = inputs[rows := slice(start, start + step)]
+            votes = np.array([of_member(member, block, rows).T for member in range(count)]).T
+            votes = np.ascontiguousarray(votes - votes.mean(1, keepdims=True), np.float32)
+            votes.sort()  # `np.median` takes several times as long
+            medians.append(votes[:, :, (count - 1) // 2 : count // 2 + 1].mean(2, np.float64))
+        return np.concatenate(medians)
 
 
 @dataclass(frozen=True)
-class FairModel:
-    """Maps a table's rows, as `Records` holds them, to calibrated logits and to decisions."""
+class Recipe:
+    """Which model to fit: a linear one, a `flexible` one, or with `or_linear` their best blend.
 
-    bag: Bag
-    decider: Decider
-    with_group: bool  # whether the bag takes the group as a last column
+    Inputs are a table's columns if the rows' schema names any, and are features otherwise.
+    """
 
-    @classmethod
-    def fit(
-        cls,
-        rows: Records,
-        goal: Goal,
-        rng: np.random.Generator,
-        *,
-        trees: Boosting | None,
-        linear: bool,
-        group_is_known: bool,
-        by_source: bool = False,
-    ) -> Self:
-        """With both `trees` and `linear`, the one that validates better is taken.
+    flexible: Family | None = None
+    or_linear: bool = False
+    linear: Family = fit_logistic
 
-        With `by_source`, the model is a `Vote` of the sources instead.
-        """
-        rows = without_outvoted(rows) if by_source else rows
-        with_group = rows.schema.group_is_input
-        seen, folds = _with_group(rows) if with_group else rows, Folds.deal(rows, rng)
-        fitted = cross_fit(trees, seen, folds) if trees and not by_source else None
-        family: Family | None = trees.for_groups() if trees else None
-        if by_source:
-            fitted, family = cross_fit(Vote.of_table, seen, folds), Vote.of_table
-        elif fitted is None or (linear and linear_does_better(fitted, seen, folds)):
-            fitted, family = cross_fit(Logistic.of_table, seen, folds), Logistic.of_table
-        group_family = None if group_is_known or with_group else family
-        decider = Decider.fit(fitted.logits, rows, folds, goal, group_family=group_family)
-        return cls(fitted.bag, decider, with_group)
+    def cross_fit(self, rows: Records, folds: Folds, goal: Goal) -> CrossFit:
+        if self.flexible is None:
+            return CrossFit.of(self.linear, rows, folds)
+        fitted = CrossFit.of(self.flexible, rows, folds)
+        if not self.or_linear and goal.max_gap is None:
+            return fitted
+        shares = _SHARES if self.or_linear else _SHARES[:1]
+        return fitted.blended(_linear_part(_own(rows), folds), shares, rows[folds.held_out])
 
-    def logits(self, inputs: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """The calibrated log-odds (n,) of the label, which the rule has not shifted."""
-        return self.bag.logits(_beside(inputs, group) if self.with_group else inputs)
-
-    def scores(self, inputs: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """The scores (n,), of which those above 0 are positive decisions."""
-        return self.decider.scores(self.logits(inputs, group), inputs, group)
+    def for_groups(self) -> "Recipe":
+        if self.flexible is None:
+            return Recipe()
+        trees = self.flexible if isinstance(self.flexible, Boosting) else Boosting()
+        return Recipe(trees.for_groups(), or_linear=True)
 
 
-def _with_group(rows: Records) -> Records:
-    columns = (*rows.schema.columns, Column(rows.schema.group_name, rows.schema.groups))
-    inputs = _beside(rows.inputs, rows.group)
-    return rows.replace(inputs=inputs, schema=replace(rows.schema, columns=columns))
+def fit_model(rows: Records, recipe: Recipe, goal: Goal, rng: np.random.Generator) -> FairModel:
+    """Fit the model, and set the rule on its held-out scores, or on its own under `of_sample`."""
+    folds = Folds.deal(rows, rng)
+    if goal.of_sample and not recipe.flexible:  # nothing needs the folds' models
+        scorer = fit(recipe.linear, rows)
+    else:
+        scorer = (fitted := recipe.cross_fit(rows, folds, goal)).model
+    logits = (
+        FairModel([scorer]).logits(rows.inputs) if goal.of_sample else fitted.aligned(rows, folds)
+    )
+    return FairModel([scorer], fit_decider(logits, rows, goal, folds, recipe.for_groups()))
 
 
-def _beside(inputs: Any, group: np.ndarray) -> Any:
-    if sparse.issparse(inputs):
-        return sparse.hstack([inputs, group[:, None]], "csr")
-    return np.column_stack([inputs, group])
+def fit_median(
+    rows: Records,
+    members: Sequence[np.ndarray],
+    is_trusted: np.ndarray,
+    recipe: Recipe,
+    goal: Goal,
+    rng: np.random.Generator,
+) -> FairModel:
+    """A model for each set of rows in `members`, and one rule on their median's held-out scores.
+
+    Pooled rows, unlike a median, don't withstand corrupted ones, so the rule reads trusted ones.
+    """
+    folds = Folds.deal(rows, rng)
+    fits = [recipe.cross_fit(rows[own], folds[own], goal) for own in members]
+    by_fold = list(map(FairModel, zip(*(fitted.by_fold for fitted in fits), strict=True)))
+    rows, folds = rows[is_trusted], folds[is_trusted]
+    model = FairModel([fitted.model for fitted in fits])
+    logits = CrossFit(model, by_fold, folds.logits(by_fold, rows)).aligned(rows, folds)
+    return replace(model, decider=fit_decider(logits, rows, goal, folds, recipe.for_groups()))
+
+
+def fit_decider(
+    logits: np.ndarray, rows: Records, goal: Goal, folds: Folds, group_recipe: Recipe
+) -> Decider:
+    """From the logits of the rows that `folds` holds out, or under `of_sample` of all rows."""
+
+    def estimate_group() -> tuple[Scorer, np.ndarray]:
+        own = with_group_as_label(_own(rows), goal.constraint)
+        model = (fitted := group_recipe.cross_fit(own, folds, goal)).model
+        return model, model.logits(own.inputs) if goal.of_sample else fitted.aligned(own, folds)
+
+    judged = rows if goal.of_sample else rows[folds.held_out]
+    return Decider.fit(logits, judged, goal, estimate_group)
+
+
+def _own(rows: Records) -> Records:
+    return rows.replace(inputs=rows.inputs.inputs) if isinstance(rows.inputs, Given) else rows
+
+
+def _linear_part(rows: Records, folds: Folds) -> CrossFit:
+    """A logistic regression that reads what trees read. It needs fewer rows than they do."""
+    if not rows.schema.columns:
+        return CrossFit.of(fit_logistic, rows, folds)
+    encoder = Encoder.fit(rows, with_group=False)
+    share = max(_ROWS_A_WEIGHT * encoder.width, _FEWEST_ROWS) / len(rows)
+    taken = np.random.default_rng(0).random(len(rows)) < share
+    needed = taken | folds.held_out
+    features = (rows := rows[needed]).replace(inputs=encoder.features(rows.inputs))
+    fitted = CrossFit.of(fit_logistic, features, folds[needed], taken[needed])
+    model, *by_fold = (
+        replace(part, encoder=encoder) if isinstance(part, Logistic) else part
+        for part in (fitted.model, *fitted.by_fold)
+    )
+    return CrossFit(model, by_fold, fitted.logits)

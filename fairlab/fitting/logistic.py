@@ -1,9 +1,8 @@
-"""A ridge logistic regression, as the alternative to trees and as an estimate of the group."""
+"""A linear model, and scikit-learn's ridge logistic regression that fits one."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,96 +10,73 @@ from scipy import sparse
 from fairlab.data.encoding import Encoder
 from fairlab.data.records import Records
 from fairlab.errors import Notice
+from fairlab.fitting.arrays import like
+from fairlab.store.plain import storable
 
-_CHOLESKY_WIDTH = 200  # above this many features, forming the Hessian costs more than it saves
-_MOST_DENSE_CELLS = 5_000_000
+ABSENT = -30.0  # the logit of a class that no training row has
+_CHOLESKY_WEIGHTS = 200  # above this many, forming the Hessian costs more than it saves
 _MOST_STEPS = 100  # the penalty keeps the optimum finite, and about six steps reach it
 
 
+@storable
 @dataclass(frozen=True)
 class Logistic:
-    path: np.ndarray  # (rounds, width + 1) the weights and then the bias, after each Newton step
+    path: np.ndarray  # (rounds, width + 1, K) the weights and then the bias, after each step
     encoder: Encoder | None = None  # None where the inputs are features already
-
-    @classmethod
-    def of_table(cls, train: Records, held_out: Records) -> Self:
-        """For inputs that hold numbers and the codes of categories."""
-        encoder = Encoder.fit(train, with_group=False)
-        features = train.replace(inputs=table_features(encoder, train.inputs))
-        return replace(cls.of_features(features, held_out), encoder=encoder)
-
-    @classmethod
-    def of_features(cls, train: Records, _: Records) -> Self:
-        """For a dense or sparse matrix of features.
-
-        The penalty is a standard normal prior on each weight. Dense columns are first centred, and
-        scaled down to a spread of at most 1, since the solver stalls on columns of unlike sizes.
-        """
-        features: Any = train.inputs.astype(np.float64)
-        weight = train.weight / train.weight.mean()
-        if not features.shape[1]:
-            return cls(np.log([[weight @ train.label / (weight @ (1 - train.label))]]))
-        if sparse.issparse(features):
-            if np.prod(features.shape) > _MOST_DENSE_CELLS:
-                return cls(_newton_path(features, train.label, weight))
-            features = features.toarray()
-        mean, scale = features.mean(0), features.std(0).clip(min=1)
-        features -= mean
-        features /= scale
-        path = _newton_path(features, train.label, weight)
-        weights = path[:, :-1] / scale
-        return cls(np.column_stack([weights, path[:, -1] - weights @ mean]))
-
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        encoder = fields["encoder"] and Encoder.from_dict(fields["encoder"])
-        return cls(np.array([fields["weights"]]), encoder)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "weights": self.path[-1].tolist(),
-            "encoder": self.encoder and self.encoder.to_dict(),
-        }
 
     @property
     def rounds(self) -> int:
         return len(self.path)
 
-    def logits(self, inputs: Any) -> np.ndarray:
-        return self.staged(inputs, [self.rounds])[0]
-
-    def staged(self, inputs: Any, rounds: Sequence[int]) -> np.ndarray:
-        """The logits (len(rounds), n) as they were after each of `rounds`."""
-        features = table_features(self.encoder, inputs) if self.encoder else inputs
-        steps = self.path[np.minimum(rounds, self.rounds) - 1]
-        return np.array([features @ step[:-1] + step[-1] for step in steps])
+    def logits(self, inputs: Any, rounds: int | None = None) -> Any:
+        """(n, K), for an array or a tensor of features."""
+        features = self.encoder.features(inputs) if self.encoder else inputs
+        weights = like(self.path[:rounds][-1], features)
+        return features @ weights[:-1] + weights[-1]
 
 
-def _newton_path(features: Any, label: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The weights and the bias (steps, width + 1) after each step, until the logits settle."""
-    from sklearn.exceptions import ConvergenceWarning
+def fit_logistic(train: Records, held_out: Records | None = None, _: int | None = None) -> Logistic:
+    """For inputs that are features, under a standard normal prior on each weight.
+
+    The columns are first scaled down to a spread of at most 1, since the solver
+    stalls on columns of unlike sizes. A fit without held-out rows keeps its steps, for the curves.
+    """
+    features: Any = getattr(train.inputs, "matrix", train.inputs)
+    width, present = features.shape[1], np.unique(train.label)
+    if sparse.issparse(features):
+        scale = np.sqrt(np.ravel(features.power(2).mean(0))).clip(min=1)
+        centre = -getattr(train.inputs, "centre", np.zeros(width))
+        features = features @ sparse.diags_array(1 / scale, dtype=np.float64)
+    else:
+        centre, scale = features.mean(0, dtype=np.float64), features.std(0).clip(min=1)
+        features = (features - centre) / scale
+    steps = _steps(features if width else np.zeros((len(train), 1)), train, held_out is None)
+    weights = steps[:, :width] / scale[:, None]
+    shift = centre @ weights
+
+    path = np.zeros((len(steps), width + 1, len(train.schema.label_levels)))
+    path[:, -1] = ABSENT
+    path[:, -1, present] = 0  # of two classes, the first has no weights of its own
+    path[:, :, present[-steps.shape[2] :]] = np.hstack([weights, (steps[:, -1] - shift)[:, None]])
+    return Logistic(path)
+
+
+def _steps(features: Any, rows: Records, one_by_one: bool) -> np.ndarray:
+    """The weights and the bias (steps, width + 1, outputs), until the logits settle."""
+    from sklearn.exceptions import ConvergenceWarning  # slow to import
     from sklearn.linear_model import LogisticRegression
 
-    solver = "newton-cholesky" if features.shape[1] <= _CHOLESKY_WIDTH else "newton-cg"
-    model = LogisticRegression(solver=solver, max_iter=1, warm_start=True)
-    path, logits = [], np.zeros(len(label))
+    is_small = features.shape[1] * rows.label.max() <= _CHOLESKY_WEIGHTS
+    model = LogisticRegression(solver="newton-cholesky" if is_small else "newton-cg")
+    model.set_params(max_iter=1 if one_by_one else _MOST_STEPS, warm_start=True)
+    steps, logits = [], np.zeros(1)
     for _ in range(_MOST_STEPS):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.fit(features, label, weight)
-        path.append(np.append(model.coef_, model.intercept_))
-        before, logits = logits, features @ path[-1][:-1] + path[-1][-1]
-        if np.abs(logits - before).mean() < 0.01:
-            break
-    else:
-        warnings.warn(
-            f"A logistic regression had not converged after {_MOST_STEPS} steps, so the model may "
-            "be less accurate than it could be. Bring the columns to similar scales.",
-            Notice,
-            stacklevel=2,
-        )
-    return np.array(path)
-
-
-def table_features(encoder: Encoder, inputs: np.ndarray) -> Any:
-    encode = encoder.sparse if encoder.is_wide else encoder
-    return encode(inputs, np.zeros(len(inputs)))
+            model.fit(features, rows.label, rows.weight / rows.weight.mean())
+        steps.append(np.vstack([model.coef_.T, model.intercept_]))
+        before, logits = logits, features @ steps[-1][:-1] + steps[-1][-1]
+        if model.n_iter_[0] < model.max_iter or np.abs(logits - before).mean() < 0.01:
+            return np.array(steps)
+    message = "A logistic regression has not converged. Bring the columns to similar scales."
+    warnings.warn(message, Notice, stacklevel=2)
+    return np.array(steps)

@@ -1,124 +1,114 @@
-"""The Lagrange multipliers of the windows on the groups' rates, by Newton's method.
+"""The rule's prices, from the multipliers m (R, G) of the windows on the groups' rates.
 
-Saying yes to a row is worth its margin, and adds to each group's rate as far as the row is likely
-to count there. With a price on each rate, the best rule says yes where the margin exceeds the
-row's price (Menon and Williamson 2018; Xian and Zhao 2024).
+The dual of the rule's problem (Menon and Williamson 2018), smoothed at a temperature t, is
 
-A multiplier is the accuracy that the rule gives up to move a rate by one unit. For a group that the
-inputs hardly reveal it is huge, since that rate moves only if everyone's decisions do. So each
-multiplier has a limit, which rises with the evidence that there is more to correct than luck.
+    t mean(logsumexp((u - price(m)) / t)) + sum(radius |m|) - sum(bias m) + sum(give m^2) / 2,
+
+where u is each row's expected worth of each class, and the m of each kind of rate sum to 0.
 """
 
 from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.optimize import lsq_linear
-from scipy.special import expit, ndtr
+from scipy import sparse
 
-from fairlab.fitting.sample import Sample, ratio
-from fairlab.fitting.windows import SIGNIFICANCE, Windows, variances
+from fairlab.fitting.rates import Sample, ratio
+from fairlab.fitting.windows import Windows
 
-_STEPS = 36
-
-
-def find_prices(
-    *,
-    margin: np.ndarray,
-    joint: np.ndarray,
-    decide: Callable[[np.ndarray], np.ndarray],
-    sample: Sample,
-    windows: Windows,
-    limit: np.ndarray,
-    blur: float,
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """Prices (2, G) that enforce the windows ever more firmly, and the last multipliers (R, G).
-
-    Args:
-        margin: What a yes to each row (n,) is worth.
-        joint: Each row's probabilities (n, 2, G) of the labels and groups. They only steer the
-            steps, and the rates are always counted with the true labels and groups.
-        decide: Gives the decisions (n,) for some prices.
-        sample: The rows.
-        windows: The bounds on their rates.
-        limit: The largest multipliers (R, G) for a difference that may be luck.
-        blur: The size of the ripple that `decide` adds to the prices.
-    """
-    shape = windows.radius.shape
-    weight = sample.weight / sample.weight.sum()
-    counted = (sample.criterion @ joint).reshape(len(margin), -1)
-    per_share = ratio((sample.mass > 0).ravel(), weight @ counted)
-    influence = counted * per_share  # (n, R G) how much a yes adds to each rate
-    variance = np.where(windows.error > 0, windows.error**2, 1).ravel()
-
-    path = [np.zeros((2, sample.groups))]
-    multipliers, least_slack = np.zeros((2, len(variance)))
-    surplus = margin
-    aim = 0.98  # the share of the windows' radius to aim at
-    for progress in np.linspace(0, 1, _STEPS):
-        # A rate may miss its window by `slack` times its multiplier. The slack shrinks from step
-        # to step, unless that would push the multiplier over its limit.
-        due_slack = variance / (1e-4 * 1e5**progress)
-        slack = np.maximum(due_slack, least_slack)
-
-        # The first steps look at soft decisions, which lead the way across tied scores.
-        width = max(0.2 * 0.1**progress, blur)
-        soft = expit(surplus / width)
-        rates = sample.rates(soft if progress < 0.5 else decide(path[-1]))
-        if progress > 0.65:  # hard rates jump about, so aim further inside until they fit
-            enforced = windows.without((slack > due_slack).reshape(shape))
-            aim = 0.8 * aim if enforced.excess(rates) else min(1.1 * aim, 0.98)
-        slopes = (influence.T * (weight * soft * (1 - soft) / width)) @ influence
-        unpriced = (rates - windows.luck).ravel() + slopes @ multipliers
-        slopes += np.diag(slack)
-        wanted = _balance(unpriced, slopes, aim * windows.radius)
-        evidence = SIGNIFICANCE / _p_values(wanted, slopes, rates, windows.rows)
-        least_slack = slack * ratio(np.abs(wanted), limit.ravel() * np.maximum(evidence, 1))
-
-        # Shorten the step until it moves the rates no more than the slopes foretold.
-        step = wanted - multipliers
-        shift, pace = influence @ step, 1 if progress < 0.5 else 0.6
-        for _ in range(20):
-            moved = (weight * shift) @ (soft - expit((surplus - pace * shift) / width))
-            if moved <= 1.5 * pace * step @ slopes @ step:
-                break
-            pace /= 2
-        multipliers, surplus = multipliers + pace * step, surplus - pace * shift
-        path.append(sample.criterion.T @ (multipliers * per_share).reshape(shape))
-    return path[1:], multipliers.reshape(shape)
+_TEMPERATURES = np.geomspace(0.05, 0.003, 5)
+_SCALES = 1, 0.97, 0.99, 1.003, 1.01, 1.03, 1.1, 1.3
 
 
-def _balance(unpriced: np.ndarray, slopes: np.ndarray, radius: np.ndarray) -> np.ndarray:
-    """The cheapest multipliers m that put the rates `unpriced - slopes @ m` into the windows.
+class Dual:
+    """The model's probabilities only steer it. The rates are counted with the true groups."""
 
-    That is a projection onto the windows, whose centres are free, in the metric of 1 / `slopes`.
-    """
-    kinds, groups = radius.shape
-    root = np.linalg.cholesky(slopes)
-    places = np.hstack([np.eye(kinds * groups), np.eye(kinds).repeat(groups, axis=0)])
-    bound = np.append(radius, np.full(kinds, np.inf))
-    whitened = solve_triangular(root, np.column_stack([places, unpriced]), lower=True)
-    projection = lsq_linear(whitened[:, :-1], whitened[:, -1], (-bound, bound), method="bvls")
-    return solve_triangular(root.T, -projection.fun)
+    def __init__(
+        self, sample: Sample, chance: np.ndarray, worth: np.ndarray, membership: np.ndarray | None
+    ) -> None:
+        self.sample, self.chance, self.membership = sample, chance, membership
+        self.worth = np.ascontiguousarray((chance * worth).T)  # (K, n)
+        self.weight = sample.rows.weight / sample.rows.weight.sum()
+        # (R, C): under parity, whether a row counts doesn't depend on its label.
+        self.counted = sample.counted[:, :1] if sample.counted.all() else sample.counted
+        self.decided = np.eye(len(worth))[sample.decided]  # (R, K)
 
+    def solve(self, windows_for: Callable[[np.ndarray], Windows]) -> np.ndarray:
+        """The prices (G, C, K). Each solution sets the windows and the bias of the next."""
+        multipliers, decisions = np.zeros_like(self._shares), self.worth.argmax(0)
+        for temperature in _TEMPERATURES:
+            windows = windows_for(decisions)
+            bias = self.sample.shares(decisions) - windows.noise - self.predicted(decisions)
+            multipliers = self._minimum(multipliers, windows, bias, temperature)
+            decisions = self._surplus(multipliers).argmax(0)
 
-def _p_values(
-    multipliers: np.ndarray, slopes: np.ndarray, rates: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    """How often luck alone would call for multipliers (R G,) as large as these.
+        def value(scale: float) -> float:
+            hard = self._surplus(scale * multipliers).argmax(0)
+            gain = self.weight @ np.take_along_axis(self.worth, hard[None], 0)[0]
+            return gain - windows.charge(self.sample.shares(hard))
 
-    The multipliers of the windows that bind are linear in the rates, so their standard errors
-    follow from those of the rates. The p-values are multiplied by the number of comparisons.
-    """
-    kinds, groups = rates.shape
-    # A group of a few rows is noisier than the pooled rate suggests, if that is near 0 or 1.
-    own = (rates * rows + 1) / (rows + 2)
-    variance = np.maximum(variances(rates, rows), ratio(own * (1 - own), rows)).ravel()
-    binds = np.flatnonzero(np.abs(multipliers) > 1e-9)
-    centres = np.eye(kinds)[binds // groups]
-    system = np.block([[slopes[binds][:, binds], centres], [centres.T, np.zeros((kinds, kinds))]])
-    response = np.linalg.pinv(system, hermitian=True)[: len(binds), : len(binds)]
-    error = np.zeros_like(multipliers)
-    error[binds] = np.sqrt(response**2 @ variance[binds])
-    z = ratio(np.abs(multipliers), error).clip(max=8)
-    return 2 * ndtr(-z) * kinds * max(groups - 1, 1)
+        # Hard decisions can't split tied rows as soft ones do, so the undivided problem decides.
+        return self._prices(max(_SCALES, key=value) * multipliers)
+
+    def predicted(self, decisions: np.ndarray) -> np.ndarray:
+        """The expected rates (R, G) of hard (n,) or soft (K, n) decisions."""
+        soft = np.eye(len(self.worth))[:, decisions] if decisions.ndim == 1 else decisions
+        table = (self._joint @ (soft * self.weight).T).reshape(len(self._shares.T), -1, len(soft))
+        return ratio(np.einsum("gck,rc,rk->rg", table, self.counted, self.decided), self._shares)
+
+    def _minimum(
+        self, start: np.ndarray, windows: Windows, bias: np.ndarray, temperature: float
+    ) -> np.ndarray:
+        from scipy.optimize import minimize  # slow to import, and not needed to predict
+
+        share = ratio(self._shares, self._shares.sum(1, keepdims=True))
+        unit = np.sqrt(share)  # in which all multipliers have about the same curvature
+
+        def balanced(point: np.ndarray) -> np.ndarray:
+            free = point.reshape(unit.shape) * unit
+            return free - share * free.sum(1, keepdims=True)
+
+        def dual(point: np.ndarray) -> tuple[float, np.ndarray]:
+            surplus = self._surplus(m := balanced(point)) / temperature
+            powers = np.exp(surplus - (top := surplus.max(0)))
+            total, size = powers.sum(0), np.hypot(m, 1e-3 * unit + 1e-9)
+            value = temperature * self.weight @ (top + np.log(total))
+            value += (windows.radius * size - bias * m + windows.give * m**2 / 2).sum()
+            slope = windows.radius * m / size - bias + windows.give * m
+            slope -= self.predicted(powers / total)
+            return value, (unit * (slope - (share * slope).sum(1, keepdims=True))).ravel()
+
+        options = {"ftol": 1e-10, "gtol": 2e-5}
+        found = minimize(
+            dual, ratio(start, unit).ravel(), method="L-BFGS-B", jac=True, options=options
+        )
+        return balanced(found.x)
+
+    def _prices(self, multipliers: np.ndarray) -> np.ndarray:
+        per_row = ratio(multipliers, self._shares)
+        return np.einsum("rg,rc,rk->gck", per_row, self.counted, self.decided)
+
+    def _surplus(self, multipliers: np.ndarray) -> np.ndarray:
+        """(K, n) each class's worth less its price."""
+        return self.worth - self._prices(multipliers).reshape(-1, len(self.worth)).T @ self._joint
+
+    @cached_property
+    def _joint(self) -> Any:
+        """(G C, n) the probability that each row is of each group, and has each label."""
+        (groups, count), conditions = (
+            (len(self.sample.mass.T), len(self.chance)),
+            len(self.counted.T),
+        )
+        label = self.chance if conditions > 1 else np.ones((count, 1))
+        if self.membership is not None:
+            return (self.membership * label[:, :, None]).T.reshape(-1, count)
+        cell = self.sample.rows.group[:, None] * conditions + np.arange(conditions)
+        entries = label.ravel(), cell.ravel(), np.arange(count + 1) * conditions
+        return sparse.csc_array(entries, (groups * conditions, count))
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        """(R, G) the share of all rows that each rate is expected to count."""
+        expected = (self._joint @ self.weight).reshape(len(self.sample.mass.T), -1)
+        return self.counted @ expected.T * (self.sample.mass > 0)

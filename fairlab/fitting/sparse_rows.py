@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import linear
 from torch.utils._pytree import tree_map_only
 
-from fairlab.data.encoding import Encoder
+from fairlab.data.encoding import Centred
 from fairlab.data.pixels import Pixels
 from fairlab.fitting.picture_rows import PictureRows
 from fairlab.fitting.products import Compressed
@@ -38,6 +38,10 @@ class SparseRows:
     @property
     def device(self) -> torch.device:
         return self.centre.device
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.centre.is_cuda
 
     @property
     def nbytes(self) -> int:
@@ -76,20 +80,15 @@ class SparseRows:
 
 
 def on_host(features: Tensor | SparseRows) -> Any:
-    """A NumPy array, or a sparse one that lacks the centring, which a bias makes up for."""
-    return features.matrix if isinstance(features, SparseRows) else features.detach().cpu().numpy()
+    """A NumPy array, or what stands in for one."""
+    if isinstance(features, SparseRows):
+        return Centred(features.matrix, features.centre.cpu().numpy())
+    features = features.detach().cpu()
+    return (features.float() if features.dtype == torch.bfloat16 else features).numpy()
 
 
-def encoded(encoder: Encoder | None, inputs: np.ndarray, group: np.ndarray) -> Any:
-    """The features (n, width) of any number of rows, as a tensor or a stand-in for one.
-
-    Without an encoder, as for pictures, they are the inputs themselves.
-    """
-    if encoder is None:
-        return PictureRows(inputs) if isinstance(inputs, Pixels) else torch.as_tensor(inputs)
-    if encoder.is_raw:
-        known = encoder.known(inputs)
-        return torch.from_numpy(np.column_stack([known, group]) if encoder.with_group else known)
-    if not encoder.is_wide:
-        return torch.from_numpy(encoder(inputs, group))
-    return SparseRows(encoder.sparse(inputs, group), torch.from_numpy(encoder.centre))
+def as_tensor(features: Any) -> Any:
+    """The inverse of `on_host`, which also takes pictures on disk."""
+    if isinstance(features, Centred):
+        return SparseRows(features.matrix, torch.from_numpy(features.centre))
+    return PictureRows(features) if isinstance(features, Pixels) else torch.as_tensor(features)

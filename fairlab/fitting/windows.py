@@ -1,148 +1,103 @@
-"""Turns a bound on the population's gap into bounds on a sample's rates.
+"""Turns a bound on the population's gap into windows for a sample's rates, which are (R, G)."""
 
-Rates are arrays (R, G), for the R rates of a criterion in G groups, and `rows` holds the number
-of independent rows behind each. A rate over no rows is free.
-"""
-
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import ndtri
 
 from fairlab.errors import InputError
-from fairlab.fitting.sample import ratio
+from fairlab.fitting.goal import Goal
+from fairlab.fitting.rates import Rates, ratio
 
-SIGNIFICANCE = 0.05  # a difference that luck gives less often than this counts as real
-_DRAWS = 20_000
+_GIVE = 0.6  # a rate's `give`, in standard errors
+_NO_GIVE = 1e-7
+# A rate that the inputs predict is wrong by about this much, plus half its distance from the rest.
+_LEAST_MODEL_ERROR = 0.005
 
 
 @dataclass(frozen=True)
 class Windows:
-    """Asks that each rate, less its `luck`, lie within its `radius` of a centre that all share."""
+    """Asks that each rate, less its `noise`, lie within its `radius` of a centre that all share."""
 
-    luck: np.ndarray  # (R, G) the part of a rate that is put down to sampling
-    radius: np.ndarray  # (R, G)
-    error: np.ndarray  # (R, G) a rate's standard error
-    rows: np.ndarray  # (R, G)
-
-    @classmethod
-    def for_sample(cls, rates: np.ndarray, rows: np.ndarray, max_gap: float) -> Self:
-        """Windows in which the sample's own gap is at most `max_gap`."""
-        return cls._of(np.zeros_like(rates), max_gap / 2, rates, rows)
+    noise: np.ndarray  # the part of a rate that is put down to sampling
+    radius: np.ndarray
+    give: np.ndarray  # a rate that lies e outside is charged e^2 / (2 give) in accuracy
 
     @classmethod
-    def for_population(cls, rates: np.ndarray, rows: np.ndarray, max_gap: float) -> Self:
-        """Windows in which the population's gap is `max_gap` on average, for the plain `rates`.
+    def of(cls, goal: Goal, rates: Rates, plain: Rates, predicted: np.ndarray | None) -> Self:
+        """The windows for a rule that has about these `rates`.
 
-        Half of the groups may end at either edge of the window, and the highest of their true
-        rates lies beyond it. So the window narrows by that maximum's expectation (Blom 1958),
-        and by a third of a standard error at least, since a gap grows with errors of either sign.
+        `plain` has those of the model's own decisions. For a rule that is not told the group,
+        `predicted` is what its estimate of the group makes of them.
         """
-        noise, trust = _luck(rates, rows, level=0.5)
-        at_edge = np.maximum(np.count_nonzero(rows, axis=1, keepdims=True) / 2, 1)
-        overshoot = np.maximum(ndtri((at_edge - 0.375) / (at_edge + 0.25)), 1 / 3)
-        radius = max_gap / 2 - overshoot * np.sqrt(trust * variances(rates, rows))
-        return cls._of(noise, radius, rates, rows)
-
-    @classmethod
-    def with_confidence(
-        cls, rates: np.ndarray, rows: np.ndarray, max_gap: float, confidence: float
-    ) -> Self:
-        """Windows in which the population's gap is at most `max_gap` with that `confidence`.
-
-        The window is the widest for which that holds when the noisiest groups sit at opposite
-        edges, with normal sampling errors.
-        """
-        error = np.sqrt(variances(rates, rows))
-        side = 1 - 2 * ((-error).argsort(1).argsort(1) % 2)
-        noise = np.random.default_rng(0).standard_normal((_DRAWS, *error.shape)) * error
-
-        def likely_gap(radius: float) -> float:
-            return float(np.quantile(_gap(side * radius + noise, rows), confidence))
-
-        if (least := likely_gap(0)) >= max_gap:
-            raise InputError(
-                f"The rows are too few to hold a gap of {max_gap:g} with confidence "
-                f"{confidence:g}: sampling error alone reaches {least:.3f}. Ask for a larger gap, "
-                f"drop the confidence, or bring about {(least / max(max_gap, 1e-3)) ** 2:.1f} "
-                "times the rows."
-            )
-        low, high = 0.0, max_gap / 2
-        for _ in range(10):
-            middle = (low + high) / 2
-            low, high = (middle, high) if likely_gap(middle) <= max_gap else (low, middle)
-        return cls._of(np.zeros_like(rates), low, rates, rows)
-
-    @classmethod
-    def _of(
-        cls, luck: np.ndarray, radius: np.ndarray | float, rates: np.ndarray, rows: np.ndarray
-    ) -> Self:
+        assert goal.max_gap is not None
+        variance = _variance(rates, goal.max_gap)
+        noise, margin, give = np.zeros_like(variance), 0.0, np.full_like(variance, _NO_GIVE)
+        if goal.confidence is not None:
+            margin = _margin(variance, rates, goal.max_gap, goal.confidence) / 2
+        elif not goal.of_sample:
+            noise, trust = _shrink(plain, predicted, _variance(plain, goal.max_gap))
+            margin, give = np.sqrt(trust * variance), give + _GIVE * np.sqrt(variance)
         # A rate moves by a row at a time, and would step over any narrower window.
-        radius = np.where(rows > 0, np.maximum(radius, ratio(np.asarray(0.5), rows)), 1)
-        return cls(luck, radius, np.sqrt(variances(rates, rows)), rows)
+        radius = np.maximum(goal.max_gap / 2 - margin, ratio(0.5, rates.rows))
+        return cls(noise, np.where(rates.rows > 0, radius, 1), give)
 
-    def widened(self, errors: float) -> Self:
-        """These windows, wider by so many standard errors on either side."""
-        return replace(self, radius=self.radius + errors * self.error)
+    def charges(self, distance: np.ndarray, group: int | slice = slice(None)) -> np.ndarray:
+        """For rates that lie `distance` (..., R, G) from the centres, or one group's (..., R)."""
+        outside = (np.abs(distance - self.noise[:, group]) - self.radius[:, group]).clip(min=0)
+        return outside**2 / (2 * self.give[:, group])
 
-    def without(self, freed: np.ndarray) -> Self:
-        """These windows, except that the rates in the mask `freed` (R, G) may be anything."""
-        return replace(self, radius=np.where(freed, 1, self.radius))
-
-    def excess(self, rates: np.ndarray) -> np.ndarray:
-        """For rates (..., R, G), how far they are from fitting into the windows (...,)."""
-        true = rates - self.luck
-        return ((true - self.radius).max(-1) - (true + self.radius).min(-1)).max(-1).clip(min=0)
-
-    def total_fine(self, rates: np.ndarray, fine: np.ndarray) -> float:
-        """The sum of each rate's distance from its window times its `fine`, at the best centres."""
-        true = rates - self.luck
-        # The sum is piecewise linear in a centre, so it is least where some rate is on an edge.
-        centres = np.hstack([true - self.radius, true + self.radius]).T[:, :, None]  # (2 G, R, 1)
-        distance = (np.abs(true - centres) - self.radius).clip(min=0)
-        return float((fine * distance).sum(2).min(0).sum())
+    def charge(self, rates: np.ndarray) -> float:
+        """The sum of the charges, at the best of the centres that put some rate on an edge."""
+        edges = np.hstack([rates - self.noise + side * self.radius for side in (-1, 1)])
+        return float(self.charges(rates - edges.T[:, :, None]).sum(2).min(0).sum())
 
 
-def _gap(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The largest difference (...,) between two groups in rates (..., R, G)."""
-    highest, lowest = np.where(rows > 0, rates, -1), np.where(rows > 0, rates, 2)
-    return (highest.max(-1) - lowest.min(-1)).max(-1).clip(min=0)
+def _variance(rates: Rates, max_gap: float) -> np.ndarray:
+    """The sampling variances, each at the noisiest rate that the bound allows."""
+    pooled = (_total(rates.values * rates.rows) + 1) / (_total(rates.rows) + 2)
+    edge = np.clip(0.5, pooled - max_gap, pooled + max_gap)
+    return ratio(edge * (1 - edge), rates.rows)
 
 
-def exceeds_beyond_noise(rates: np.ndarray, rows: np.ndarray, max_gap: float) -> bool:
-    """Whether the gap is above `max_gap` once all that may well be luck is taken out."""
-    return bool(_gap(rates - _luck(rates, rows, 1 - SIGNIFICANCE)[0], rows) > max_gap)
+def _margin(variance: np.ndarray, rates: Rates, max_gap: float, confidence: float) -> np.ndarray:
+    """(R, 1) what sampling error adds to no pair's difference, with that `confidence`."""
+    z = -ndtri((1 - confidence) / max(rates.pairs.sum(), 2))
+    margin = z * np.sqrt(_total(np.sort(variance)[:, -2:]))
+    if (least := margin.max()) >= max_gap:
+        raise InputError(
+            f"The rows are too few to hold a gap of {max_gap:g} with confidence {confidence:g}: "
+            f"sampling error alone reaches {least:.3f}. Ask for a larger gap, drop the confidence, "
+            f"or bring about {(least / max(max_gap, 1e-3)) ** 2:.1f} times the rows."
+        )
+    return margin
 
 
-def _luck(rates: np.ndarray, rows: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-    """The part of each rate that shrinking towards the mean removes, and the share that it keeps.
+def _shrink(
+    plain: Rates, predicted: np.ndarray | None, variance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What shrinking towards a prior takes off each rate, and the share of its distance that stays.
 
-    The variance between the groups' true rates is estimated after DerSimonian and Laird (1986),
-    from the spread beyond what alike groups stay under with probability `level`. No rate loses
-    more than luck can explain (Efron and Morris 1972), so one small group that really differs
-    is not lost among large ones that don't.
+    The prior is the predicted rate, or else the groups' mean. The true rates' variance around it
+    is estimated after DerSimonian and Laird (1986).
     """
-    variance = variances(rates, rows)
-    precision = ratio(np.ones_like(variance), variance)
-    present = np.maximum(np.count_nonzero(rows, axis=1, keepdims=True), 2)
-
-    def deviations(weights: np.ndarray) -> np.ndarray:
-        return rates - ratio(_total(weights * rates), _total(weights))
-
-    spread = _total(precision * deviations(precision) ** 2) - chdtri(present - 1, 1 - level)
-    scale = _total(precision) - ratio(_total(precision**2), _total(precision))
-    between = ratio(spread.clip(min=0), scale)
-    trust = ratio(between, between + variance)
-    limit = ndtri((1 + level ** (1 / present)) / 2) * np.sqrt(variance)
-    removed = (1 - trust) * deviations(ratio(rows > 0, between + variance))
-    return removed.clip(-limit, limit), trust
+    precision, groups = ratio(1, variance), _total(plain.rows > 0)
+    distance = plain.values if predicted is None else plain.values - predicted
+    spread = _total(precision * (distance - _mean(distance, precision)) ** 2) - (groups - 1)
+    between = ratio(spread.clip(min=0), _total(precision) - _mean(precision, precision))
+    if predicted is None:
+        distance = distance - _mean(distance, ratio(plain.rows > 0, between + variance))
+        # Three groups or fewer say too little of that variance to be shrunk (Morris 1983).
+        removed = ratio(variance, between + variance) * ratio(groups - 3, groups - 1).clip(min=0)
+    else:
+        model_error = _LEAST_MODEL_ERROR**2 + (predicted - _mean(predicted, plain.rows)) ** 2 / 4
+        removed = variance / (between + model_error + variance)
+    return removed * distance, 1 - removed
 
 
-def variances(rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The rates' sampling variances if the groups were alike."""
-    pooled = (_total(rates * rows) + 1) / (_total(rows) + 2)
-    return ratio(pooled * (1 - pooled), rows)
+def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return ratio(_total(weights * values), _total(weights))
 
 
 def _total(values: np.ndarray) -> np.ndarray:

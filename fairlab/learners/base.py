@@ -1,16 +1,29 @@
 """The base class of the learners, which change its objective, its losses or its last adjustment."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from lightning.pytorch.loggers import Logger
 from torch import Tensor, nn
 
+from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
+from fairlab.datamodule.module import FairDataModule
 from fairlab.errors import InputError
+from fairlab.fitting.cross_fitting import fit
+from fairlab.fitting.fair_model import FairModel
 from fairlab.fitting.linear import fit_linear
+from fairlab.fitting.logistic import Logistic
+from fairlab.learners import solver_curves
 from fairlab.learners.fair_module import FairModule, replayed
-from fairlab.learners.passes import rows_of_epoch, training_loaders
-from fairlab.learners.solving import Fit, Solving
+from fairlab.learners.passes import (
+    features_of,
+    has_batch_hooks,
+    training_loaders,
+    validation_loader,
+)
 from fairlab.models.classifier import Classifier
 from fairlab.surgery import GradientSurgery
 from fairlab.surgery.stepper import Losses
@@ -51,12 +64,18 @@ class Learner(FairModule):
         every = measuring_interval(weighting)
         self.surgery = GradientSurgery(shared, weighting, seed=self.seed, measure_every=every)
         self.terms: dict[str, Tensor] = {}  # the parts of the last call of `losses`, for the curves
-        self._gathered: list[list[Batch]] = []
 
     def training_step(self, batch: Any) -> Tensor | None:
         if not self.is_solved:
             return self.descend(batch)
-        self.gather(batch if isinstance(batch, list) else [batch])
+        data = getattr(self.trainer, "datamodule", None)
+        if isinstance(data, FairDataModule) and not has_batch_hooks(self):
+            self.solve(data, self.trainer.loggers)
+        else:
+            self._solve(*self._rows_of_loaders(), self.trainer.loggers)
+        # Checkpoint callbacks wait for the step count to move, and no optimizer moves it.
+        self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
+        self.trainer.should_stop = True
         return None
 
     @replayed
@@ -75,31 +94,49 @@ class Learner(FairModule):
             loss = loss + self.terms["group"]
         return [loss]
 
-    def gather(self, batches: list[Batch]) -> None:
-        """Collect a batch for each member. After the last, solve and end the training."""
-        self._gathered.append(batches)
-        if not self.trainer.is_last_batch:
-            return
-        by_member, self._gathered = zip(*self._gathered, strict=True), []
-        loaders = training_loaders(self.trainer, len(self.members))
-        fits = []
-        for member, served, loader in zip(self.members, by_member, loaders, strict=True):
-            rows = rows_of_epoch(self, member, loader, served)
-            with torch.autocast(self.device.type, enabled=False):
-                fits.append(self.solve(member, rows))
-        self.finisher.conclude(self)
-        self.monitor.solving = Solving(fits, self.groups)
-        # Checkpoint callbacks wait for the step count to move, and no optimizer has moved it.
-        self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
-        self.trainer.should_stop = True
+    def solve(self, data: FairDataModule, loggers: Iterable[Logger] = ()) -> None:
+        """Fit a linear model or trees, which needs no Trainer."""
+        watched = data.encoded(data.validation or data.test)
+        self._solve(data.encoded(data.train), data.member_rows, watched, loggers)
 
-    def solve(self, member: Classifier, rows: Batch) -> Fit:
-        """Fit a linear classifier to all of its rows."""
-        if getattr(member.backbone, "is_trees", False):
+    def fit_rows(self, rows: Records, members: Sequence[np.ndarray]) -> FairModel:
+        """The model of all training rows. An ensemble has a member for each set in `members`."""
+        if getattr(self.backbone, "is_trees", False):
             raise InputError(f"{type(self).__name__} has a loss that trees can't follow.")
-        fit = fit_linear(rows.inputs, lambda logits: self.objective(logits, rows))
-        member.set_head(fit.weight, fit.bias)
-        return fit
+        return FairModel([fit(self.minimum, rows)])
+
+    def minimum(self, rows: Records, *_: Any) -> Logistic:
+        """The linear model that minimises `objective`."""
+        batch = Batch.of_records(rows).to(self.device)
+        return fit_linear(batch.inputs, lambda logits: self.objective(logits, batch))
+
+    def _solve(
+        self,
+        train: Records,
+        members: Sequence[np.ndarray],
+        validation: Records | None,
+        loggers: Iterable[Logger],
+    ) -> None:
+        with torch.autocast(self.device.type, enabled=False):
+            self.model.adopt(model := self.fit_rows(train, members))
+            for member, rows in zip(self.members, members, strict=True) if self.finishes else ():
+                self.finish(member, Batch.of_records(train[rows]).to(self.device))
+            clock = "round" if getattr(self.backbone, "is_trees", False) else "iteration"
+            for step, point in solver_curves.points(self, model, train, validation):
+                self.monitor.record(clock, step, point, loggers)
+
+    def _rows_of_loaders(self) -> tuple[Records, list[np.ndarray], Records | None]:
+        """Anyone's training rows, those of each member, and the validation rows."""
+        first, categories = self.members[0], getattr(self.backbone, "categories", None)
+        loaders = training_loaders(self.trainer, len(self.members))
+        parts = [features_of(self, first, loader) for loader in loaders]
+        train = Batch.concatenate(parts).records(self.groups, categories)
+        ends = np.cumsum([len(part.label) for part in parts])
+        loader = validation_loader(self.trainer)
+        members = np.split(np.arange(len(train)), ends[:-1])
+        if loader is None:
+            return train, members, None
+        return train, members, features_of(self, first, loader).records(self.groups, categories)
 
     def configure_optimizers(self) -> Any:
         return None if self.is_solved else super().configure_optimizers()

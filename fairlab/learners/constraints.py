@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fairlab.datamodule.batch import Batch
-from fairlab.fitting.criterion_names import CRITERIA
+from fairlab.fitting.criteria import CRITERIA
 from fairlab.learners.objective import shares, sums_by
 
 

@@ -5,14 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
 from fairlab.defenses.selection import assumed_clean
 from fairlab.fitting.linear import LinearSolver
+from fairlab.fitting.logistic import Logistic
 from fairlab.learners.base import Learner
 from fairlab.learners.objective import Objective, shares
 from fairlab.learners.passes import features_of_sample
-from fairlab.learners.solving import Fit
-from fairlab.models.classifier import Classifier
 
 _STIFFNESS = 20.0  # the weight of the augmented Lagrangian's quadratic term
 _ROUNDS = 3  # of the method of multipliers, for each slack
@@ -55,7 +55,8 @@ class DRO(Learner):
         penalty = pressure.square().sum() / (2 * _STIFFNESS)
         return Objective(super().objective(logits, batch).loss, penalty=penalty)
 
-    def solve(self, member: Classifier, rows: Batch) -> Fit:
+    def minimum(self, records: Records, *unused: Any) -> Logistic:
+        rows = Batch.of_records(records).to(self.device)
         solver = LinearSolver(rows.inputs)
         while True:
             for _ in range(_ROUNDS):
@@ -63,10 +64,7 @@ class DRO(Learner):
                 self.objective(solver.logits(), rows)
                 self.multipliers = self._pressure
             if not self._loosen(solver.logits()):
-                break
-        fit = solver.fit()
-        member.set_head(fit.weight, fit.bias)
-        return fit
+                return solver.fit()
 
     def on_train_batch_end(self, *_: Any) -> None:
         if not self.is_solved:

@@ -1,24 +1,36 @@
 """One classifier for each loader, which together decide by the median of their scores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
+from lightning.pytorch.loggers import Logger
 from torch import Tensor, nn
 
+from fairlab.data.records import Column, Records
 from fairlab.datamodule.batch import Batch
+from fairlab.datamodule.module import FairDataModule
+from fairlab.defenses.consensus import consensus
+from fairlab.defenses.consensus.sources import FEWEST_VOTERS
 from fairlab.errors import InputError
+from fairlab.fitting.fair_model import FairModel, fit_median
+from fairlab.fitting.goal import Goal
 from fairlab.learners.base import Learner
 from fairlab.learners.fair_module import replayed
-from fairlab.learners.passes import batch_weight, training_loaders
-from fairlab.learners.solving import Fit
-from fairlab.models.classifier import Classifier, Committee
+from fairlab.learners.network_rule import Scored, decider_for, unmemorised
+from fairlab.learners.objective import Objective
+from fairlab.learners.passes import batch_weight, features_of, training_loaders
+from fairlab.models.classifier import Classifier, Committee, median
+from fairlab.seeds import stream
 from fairlab.surgery.stepper import named
 
 
 class Ensemble(Learner):
-    """Trains the `learner`'s classifier, and one on each further backbone, by that learner's rule.
+    """Trains the `learner`'s classifier, and one on each further backbone, by its method.
 
+    A bound on the gap is one rule on their median, from the sources that consensus would keep.
     The other options, such as the optimizer, are those of `Learner`.
     """
 
@@ -30,6 +42,9 @@ class Ensemble(Learner):
         options["groups"] = groups
         super().__init__(Committee([learner.model, *others]), **options)
         learner.group_head = None
+        self.goal: Goal = getattr(learner, "goal", Goal())
+        self.has_one_rule = self.goal.max_gap is not None and not self.goal.of_sample
+        self._pool: Records | None = None  # the sources as they were read, if they are known
         self.learner, self.is_solved = learner, learner.is_solved
         self.cuda_graphs &= learner.replays
 
@@ -44,8 +59,51 @@ class Ensemble(Learner):
         means = {name: value / len(terms) for name, value in _sums(terms).items()}
         self.surgery.step(self, _sums(losses), report=means)
 
-    def solve(self, member: Classifier, rows: Batch) -> Fit:
-        return self.learner.solve(member, rows)
+    def objective(self, logits: Tensor, batch: Batch) -> Objective:
+        return self.learner.objective(logits, batch)
+
+    def solve(self, data: FairDataModule, loggers: Iterable[Logger] = ()) -> None:
+        self._pool = data.pool
+        super().solve(data, loggers)
+
+    def fit_rows(self, rows: Records, members: Sequence[np.ndarray]) -> FairModel:
+        learner: Any = self.learner
+        if self.has_one_rule:
+            is_trusted, rng = self._trusted(rows, members), stream(self.seed, "folds")
+            return fit_median(rows, members, is_trusted, learner.recipe(rows), self.goal, rng)
+        fits = [learner.fit_rows(rows[own], ()) for own in members]
+        return FairModel([fit.scorers[0] for fit in fits], None, [fit.decider for fit in fits])
+
+    @torch.no_grad()
+    def finish_all(self, loaders: list[Any]) -> None:
+        if not self.has_one_rule:
+            return super().finish_all(loaders)
+
+        def score(loader: Any) -> Scored:
+            rows = features_of(
+                self, Classifier(_FeaturesAndMedian(self.members), 0).to(self.device), loader
+            )
+            return replace(rows, inputs=rows.inputs[:, :-1]), rows.inputs[:, -1]
+
+        parts, logits = zip(*map(score, loaders), strict=True)
+        train = Batch.concatenate(parts), torch.cat(logits)
+        batch, chosen = unmemorised(self, self.goal, train, score)
+        rows, data = batch.records(self.groups), getattr(self.trainer, "datamodule", None)
+        self._pool = data.pool if isinstance(data, FairDataModule) else None
+        ends = np.cumsum([len(part.label) for part in parts])[:-1]
+        kept = self._trusted(rows, np.split(rows.row, ends) if batch is train[0] else [rows.row])
+        self.model.decider = decider_for(self, rows[kept], chosen[kept], self.goal)
+
+    def _trusted(self, rows: Records, members: Sequence[np.ndarray]) -> np.ndarray:
+        """The mask (n,) of the rows to set the rule on. Anyone's loaders are a source each."""
+        if (pool := self._pool) is None:
+            source = np.repeat(np.arange(len(members)), list(map(len, members)))
+            columns = rows.schema.columns or (Column(""),) * rows.inputs.shape[1]
+            schema = replace(rows.schema, sources=tuple(map(str, range(len(members)))))
+            pool = rows = rows.replace(source=source, schema=replace(schema, columns=columns))
+        if len(pool.schema.sources) < FEWEST_VOTERS:
+            return np.ones(len(rows), dtype=bool)
+        return np.isin(rows.source, consensus(pool).kept)
 
     def finish(self, member: Classifier, rows: Batch) -> None:
         self.learner.finish(member, rows)
@@ -58,6 +116,17 @@ class Ensemble(Learner):
         if isinstance(batch, list) and isinstance(batch[0], Batch | list | tuple):
             return [Batch.of(part, self.groups) for part in batch]
         return super()._as_batch(batch)
+
+
+class _FeaturesAndMedian(nn.ModuleList):
+    """The first member's features, and the median of all members' logits as a last column."""
+
+    width = 1
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        members: Any = self
+        logits = median([member.logits(member.backbone(inputs)) for member in members])
+        return torch.column_stack([members[0].backbone(inputs), logits])
 
 
 def _sums(parts: list[dict[str, Tensor]]) -> dict[str, Tensor]:

@@ -1,5 +1,7 @@
 """Erases the group from a trained network's features, and fits the head to what is left."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +10,16 @@ import torch
 from fairlab.datamodule.batch import Batch
 from fairlab.erasure.erasure import check_strength, in_blocks, sample_rows
 from fairlab.errors import InputError
-from fairlab.fitting.gap_rule import Goal, Rule, fit_rule
+from fairlab.fitting.calibration import Calibration
+from fairlab.fitting.decider import Decider
+from fairlab.fitting.goal import Goal
 from fairlab.fitting.linear import fit_linear
+from fairlab.fitting.rule import Rule
 from fairlab.fitting.sparse_rows import on_host
 from fairlab.learners.base import Learner
 from fairlab.learners.degendering import scale_gradient
-from fairlab.learners.ruling import as_records, unmemorised
-from fairlab.models.classifier import Classifier
+from fairlab.learners.network_rule import scored, unmemorised
+from fairlab.models.classifier import Classifier, two_sided
 from fairlab.models.erased import MAX_LOGIT, Erased
 from fairlab.surgery.stepper import Losses
 
@@ -62,7 +67,8 @@ class Erase(Learner):
             raise InputError("The training rows hold a single group, so there is none to erase.")
         if not features.isfinite().all():
             raise InputError("Training diverged. Lower optimizer.lr or fairness.weight.")
-        rows_for_rule = unmemorised(self, member, rows, self.goal)
+        train = rows, member.logits(features)
+        rows_for_rule, _ = unmemorised(self, self.goal, train, partial(scored, self, member))
 
         sample = sample_rows(group, backbone.width, self.seed)
         person = sample if rows.person is None else on_host(rows.person)[sample]
@@ -73,22 +79,21 @@ class Erase(Learner):
         # The head reads only the directions that were kept. The others hold rounding errors.
         kept = backbone.erasure.axes / backbone.erasure.scale[:, None]
         head = fit_linear(erased @ kept.to(erased), lambda logits: self.objective(logits, rows))
-        member.set_head(kept.to(head.weight) @ head.weight, head.bias)
-        backbone.follow(self._rule(member, rows_for_rule, present), member.head, erased)
+        weights = erased.new_tensor(head.path[-1, :, 1])
+        member.set_head(kept.to(weights) @ weights[:-1], weights[-1])
+        decider = self._decider(member, rows_for_rule, present)
+        backbone.follow(decider.rule, member.head, erased)
+        member.decider = replace(decider, rule=Rule(np.ones(2)))  # the features carry the prices
 
-    def _rule(self, member: Classifier, rows: Batch, present: np.ndarray) -> Rule:
+    def _decider(self, member: Classifier, rows: Batch, present: np.ndarray) -> Decider:
         """The rule for `max_gap`, with the erasure's estimate of the groups that are `present`."""
         erasure: Any = member.backbone.erasure
-        records = as_records(rows, self.groups)
-        logits = on_host(member.logits(in_blocks(erasure, rows.inputs).to(member.head.weight)))
+        records = rows.records(len(present))
+        logits = member.logits(in_blocks(erasure, rows.inputs).to(member.head.weight))
+        logits = on_host(two_sided(logits.clamp(-MAX_LOGIT, MAX_LOGIT)).double())
         known = np.isin(records.group, present)
-        return fit_rule(
-            logits[known].clip(-MAX_LOGIT, MAX_LOGIT),
-            records.label[known],
-            present.searchsorted(records.group[known]),
-            self.goal,
-            groups=len(present),
-            membership=on_host(erasure.posterior(rows.inputs).double())[known],
-            weight=records.weight[known],
-            person=records.person[known],
+        records = records.replace(group=present.searchsorted(records.group))[known]
+        guesses = np.log(on_host(erasure.posterior(rows.inputs).double())[known] + 1e-30)
+        return Decider.fit(
+            logits[known], records, self.goal, lambda: (None, guesses), Calibration()
         )

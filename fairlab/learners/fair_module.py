@@ -15,9 +15,10 @@ from fairlab.learners.counts import CellCounts
 from fairlab.learners.finisher import Finisher
 from fairlab.learners.monitor import Monitor
 from fairlab.learners.objective import Objective, mean_cross_entropy
-from fairlab.learners.passes import has_batch_hooks
+from fairlab.learners.passes import features_of, has_batch_hooks
 from fairlab.models.classifier import Classifier, Committee
 from fairlab.models.group_head import GroupHead
+from fairlab.models.released import upgrade_checkpoint
 from fairlab.surgery import FeatureSurgery, GradientSurgery
 
 # These arguments are not saved as hyperparameters, so that a checkpoint loads without running code.
@@ -46,6 +47,7 @@ class FairModule(LightningModule):
     grows_trees: ClassVar[bool] = False  # it can fit boosted trees
     replays: ClassVar[bool] = True  # false if a step must run its Python every time
 
+    is_solved = False  # true if its model is fitted to all rows at once
     surgery: GradientSurgery | FeatureSurgery
 
     def __init__(
@@ -95,6 +97,11 @@ class FairModule(LightningModule):
 
     def finish(self, member: Classifier, rows: Batch) -> None:
         """Adjust a trained classifier in place, given its features of all its training rows."""
+
+    def finish_all(self, loaders: list[Any]) -> None:
+        """`finish` each member on its training loader's rows."""
+        for member, loader in zip(self.members, loaders, strict=True):
+            self.finish(member, features_of(self, member, loader))
 
     @property
     def finishes(self) -> bool:
@@ -164,6 +171,7 @@ class FairModule(LightningModule):
         checkpoint["trained_group_head"] = bool(self.group_head and self.group_head.is_trained)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        upgrade_checkpoint(checkpoint)
         self.finisher.load(self, checkpoint)
         if self.group_head is not None:
             self.group_head.is_trained = checkpoint["trained_group_head"]

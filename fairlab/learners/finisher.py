@@ -9,7 +9,7 @@ from lightning import Callback, Trainer
 from torch import Tensor
 
 from fairlab.errors import InputError
-from fairlab.learners.passes import batches_of, features_of, training_loaders
+from fairlab.learners.passes import batches_of, training_loaders
 from fairlab.models.statistics import learning_norms, measure_statistics
 from fairlab.surgery import ranks
 
@@ -40,7 +40,7 @@ class Finisher(Callback):
         if self.replaced is not None or module.trainer.train_dataloader is None:
             return
         self.measure_norms(module)
-        if not module.finishes:
+        if not module.finishes or module.is_solved:  # a solver finishes its own model
             self.replaced = {}
             return
         before = _copy(module.state_dict())
@@ -50,8 +50,7 @@ class Finisher(Callback):
         else:
             loaders = training_loaders(module.trainer, len(module.members))
             with torch.autocast(module.device.type, enabled=False):
-                for member, loader in zip(module.members, loaders, strict=True):
-                    module.finish(member, features_of(module, member, loader))
+                module.finish_all(loaders)
         after = module.state_dict()
         self.replaced = differing(before, after)
         self._outcome = _copy({name: after[name] for name in self.replaced})
@@ -138,6 +137,8 @@ class Finisher(Callback):
         home = module.device  # Lightning has moved the model to the host already
         self.conclude(module.to(trainer.strategy.root_device))
         module.to(home)
+        if (decider := module.model.decider) and decider.summary:
+            decider.summary.notice_doubt()
 
 
 def differing(state: State, other: State) -> State:

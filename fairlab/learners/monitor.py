@@ -1,9 +1,11 @@
 """Gathers a learner's figures on the device, and logs them as curves."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from lightning import Callback, Trainer
+from lightning.pytorch.loggers import Logger
 from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.utils.data import DistributedSampler
@@ -12,7 +14,6 @@ from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
 from fairlab.evaluation.metrics import Fairness, balanced_accuracy, group_recall
 from fairlab.learners.objective import summed_cross_entropy
-from fairlab.learners.solving import Solving
 from fairlab.surgery import ranks
 from fairlab.surgery.stepper import Step
 
@@ -39,7 +40,6 @@ class Monitor(Callback):
 
     def __init__(self, groups: int) -> None:
         self.curves: dict[str, list[float | None]] = {}
-        self.solving: Solving | None = None  # set by a learner that has solved for its model
         self._groups = groups
         self._steps: list[Step] = []
         self._validated: Point = {}
@@ -65,16 +65,17 @@ class Monitor(Callback):
             module.surgery.last = None
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
-        if self.solving:
-            for iteration, point in self.solving.points(self._validated):
-                self._extend({self.solving.clock: iteration} | point)
-                for logger in trainer.loggers:
-                    logger.log_metrics(_defined(point), step=iteration)
-        elif self._steps:
+        if self._steps:
             point = _epoch_means(self._steps) | {"train/lr": float(self._lr)}
             self._log(module, point)
             self._extend({"epoch": trainer.current_epoch + 1} | point | self._validated)
-        self._steps, self._validated, self.solving = [], {}, None
+        self._steps, self._validated = [], {}
+
+    def record(self, clock: str, step: int, point: Point, loggers: Iterable[Logger]) -> None:
+        """Add a point of a solver's curves, whose steps the Trainer doesn't count."""
+        self._extend({clock: step} | point)
+        for logger in loggers:
+            logger.log_metrics(_defined(point), step=step)
 
     def on_validation_epoch_start(self, trainer: Trainer, module: Any) -> None:
         self._start(module, trainer.val_dataloaders)
@@ -99,17 +100,11 @@ class Monitor(Callback):
         self._loss += summed_cross_entropy(scores, batch)
         if guess is not None:
             self._recalls.append(group_recall(guess, batch.group, self._groups))
-        if self.solving:
-            self.solving.observe(batch)
 
     def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:
         point = self._conclude("val", _VALIDATED)
-        if self.solving:  # its curves go to the loggers all at once, and `log` is slow to start
-            trainer.callback_metrics.update(
-                {k: torch.tensor(v) for k, v in _defined(point).items()}
-            )
-        else:
-            self._log(module, point)
+        # A solver has given the loggers its own curves.
+        self._log(module, point, logger=not (module.is_solved and trainer.state.fn == "fit"))
         if trainer.state.fn == "fit" and not trainer.sanity_checking:
             self._validated = point
 
@@ -125,10 +120,12 @@ class Monitor(Callback):
             point["adversary"] = balanced_accuracy(recalls.cpu().numpy())
         return {f"{stage}/{name}": value for name, value in point.items()}
 
-    def _log(self, module: Any, point: Point) -> None:
+    def _log(self, module: Any, point: Point, logger: bool = True) -> None:
         # The ranks agree on every value already, so taking their maximum changes nothing.
         for tag, value in _defined(point).items():
-            module.log(tag, value, tag in _IN_THE_BAR, sync_dist=True, reduce_fx="max")
+            module.log(
+                tag, value, tag in _IN_THE_BAR, logger and None, sync_dist=True, reduce_fx="max"
+            )
 
     def _extend(self, point: Point) -> None:
         """Append a point to the curves. A curve has None wherever a point lacks its figure."""

@@ -5,7 +5,7 @@ only be iterated over. This is the one place where the learners tell the two apa
 """
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,15 @@ def training_loaders(trainer: Trainer, members: int) -> list[Any]:
     """The training loader of each of the learner's `members`."""
     loaders = trainer.train_dataloader
     return list(loaders) if members > 1 else [loaders]  # type: ignore[arg-type]
+
+
+def validation_loader(trainer: Trainer) -> Any:
+    """The one validation loader, or None."""
+    loader = trainer.val_dataloaders
+    if loader is None and (data := getattr(trainer, "datamodule", None)) is not None:
+        # A resumed run may have had nothing left to validate.
+        loader = data.val_dataloader() if getattr(data, "validation", None) else None
+    return None if isinstance(loader, list | tuple | dict) else loader
 
 
 def stored_rows(loader: Any) -> Batch | None:
@@ -88,12 +97,3 @@ def features_of_sample(module: "FairModule", member: Classifier, loader: Any, mo
     The first rows of such a loader would not do, since they may be sorted.
     """
     return features_of(module, member, loader, most if isinstance(loader, Loader) else None)
-
-
-def rows_of_epoch(
-    module: "FairModule", member: Classifier, loader: Any, served: Sequence[Batch]
-) -> Batch:
-    """The rows of all ranks as one batch, given the batches that this rank was `served`."""
-    if isinstance(loader, Loader):  # an ensemble's shorter loaders serve their rows repeatedly
-        return features_of(module, member, loader)
-    return Batch.concatenate(served).map(ranks.gathered).single()

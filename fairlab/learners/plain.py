@@ -1,18 +1,19 @@
 """Minimises the cross-entropy alone. The learners with a rule for a gap extend it."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
+from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
-from fairlab.fitting.fair_model import FairModel
-from fairlab.fitting.gap_rule import Goal, cost_of
+from fairlab.fitting.cross_fitting import fit
+from fairlab.fitting.fair_model import FairModel, Recipe, fit_model
+from fairlab.fitting.goal import Goal
 from fairlab.learners.base import Learner
-from fairlab.learners.rounds import Rounds
-from fairlab.learners.ruling import as_records, set_rule
-from fairlab.learners.solving import Fit
+from fairlab.learners.network_rule import decider_for, scored, unmemorised
 from fairlab.models.classifier import Classifier
 from fairlab.models.trees import BoostedTrees
 from fairlab.seeds import stream
@@ -26,8 +27,6 @@ class Plain(Learner):
     """
 
     grows_trees = True
-    goal = Goal(max_gap=None)
-    knows_group = False  # whether the rule is told the group at prediction time
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -38,43 +37,35 @@ class Plain(Learner):
         self, *arguments: Any, class_weight: float | str | None = None, **options: Any
     ) -> None:
         super().__init__(*arguments, **options)
-        self.class_weight = class_weight
+        self.goal = Goal(class_weight=class_weight)
 
     @property
     def max_gap(self) -> float | None:
         return self.goal.max_gap
 
-    def goal_for(self, rows: Batch) -> Goal:
-        """The goal, with the cost of a false negative that `class_weight` means on these rows."""
-        label = rows.label.long().cpu().numpy()
-        weight = np.ones(len(label)) if rows.weight is None else rows.weight.cpu().numpy()
-        return replace(self.goal, cost=cost_of(self.class_weight, label, weight))
+    def recipe(self, rows: Records) -> Recipe:
+        """A linear model is a ridge regression, unless a paper or an objective says otherwise."""
+        if isinstance(trees := self.backbone, BoostedTrees):
+            return Recipe(trees.boosting, trees.or_linear)
+        is_ridge = self.grows_trees and not rows.schema.is_published
+        return Recipe() if is_ridge else Recipe(linear=self.minimum)
 
-    def solve(self, member: Classifier, rows: Batch) -> Fit:
-        trees = member.backbone
-        if not (isinstance(trees, BoostedTrees) and self.grows_trees):
-            return super().solve(member, rows)
-        records = as_records(rows, self.groups, trees.categories)
-        model = FairModel.fit(
-            records,
-            self.goal_for(rows),
-            stream(self.seed, "folds"),
-            trees=trees.boosting,
-            linear=trees.or_linear,
-            group_is_known=self.knows_group,
-            by_source=trees.by_source,
-        )
-        member.adopt(model.decider, model.bag)
-        return Rounds(model.bag, records)
+    def fit_rows(self, rows: Records, members: Sequence[np.ndarray]) -> FairModel:
+        recipe = self.recipe(rows)
+        if recipe.flexible and not self.grows_trees:
+            return super().fit_rows(rows, members)
+        if recipe.flexible or self.goal != Goal(constraint=self.goal.constraint):
+            return fit_model(rows, recipe, self.goal, stream(self.seed, "folds"))
+        return FairModel([fit(recipe.linear, rows)])
 
     @property
     def finishes(self) -> bool:
-        if type(self).finish is not Plain.finish:
-            return True
-        has_goal = self.max_gap is not None or self.class_weight is not None
-        return has_goal and not isinstance(self.backbone, BoostedTrees)
+        has_rule = self.max_gap is not None or self.goal.class_weight is not None
+        return type(self).finish is not Plain.finish or (has_rule and not self.is_solved)
 
     @torch.no_grad()
     def finish(self, member: Classifier, rows: Batch) -> None:
-        if not isinstance(member.backbone, BoostedTrees):  # trees get their rule in `solve`
-            set_rule(self, member, rows, self.goal_for(rows), self.knows_group)
+        if not self.is_solved:  # which comes with its rule
+            train = rows, member.logits(rows.inputs)
+            rows, logits = unmemorised(self, self.goal, train, partial(scored, self, member))
+            member.decider = decider_for(self, rows.records(self.groups), logits, self.goal)

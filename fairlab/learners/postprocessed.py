@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fairlab.fitting.criterion_names import PARITY
-from fairlab.fitting.gap_rule import Goal
+from fairlab.fitting.criteria import PARITY
+from fairlab.fitting.goal import Goal
 from fairlab.learners.plain import Plain
 
 EQUAL = 0.005  # decisions are not randomised, so tied scores seldom allow exactly equal rates
@@ -11,8 +11,6 @@ EQUAL = 0.005  # decisions are not randomised, so tied scores seldom allow exact
 
 class Postprocessed(Plain):
     """The most accurate decisions within `max_gap`, given the group at prediction time."""
-
-    knows_group = True
 
     def __init__(
         self,
@@ -24,4 +22,4 @@ class Postprocessed(Plain):
         **options: Any,
     ) -> None:
         super().__init__(*arguments, **options)
-        self.goal = Goal(max_gap, constraint, confidence, of_sample)
+        self.goal = Goal(max_gap, constraint, confidence, of_sample, True, self.goal.class_weight)

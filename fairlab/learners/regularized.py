@@ -4,10 +4,12 @@ from typing import Any
 
 from torch import Tensor
 
+from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
-from fairlab.fitting.criterion_names import PARITY
-from fairlab.fitting.gap_rule import Goal
+from fairlab.fitting.criteria import PARITY
+from fairlab.fitting.fair_model import Recipe
+from fairlab.fitting.goal import Goal
 from fairlab.learners.constraints import Constraint
 from fairlab.learners.objective import Objective, balanced_mean, cross_entropy
 from fairlab.learners.plain import Plain
@@ -47,11 +49,16 @@ class Regularized(Plain):
         if has_trees and max_gap is None:
             raise InputError("Trees can't follow a penalty. Set max_gap in place of the weight.")
         self.weight: Any = None
+        costs, self.balance_classes = self.goal.class_weight, balance_classes
         if max_gap is None:
             self.weight = _WEIGHT if weight is None else weight
-        self.goal = Goal(max_gap, constraint, confidence, of_sample)
-        self.knows_group, self.balance_classes = group_is_input, balance_classes
+            self.goal = Goal(None, constraint, confidence, class_weight=costs)
+        else:
+            self.goal = Goal(max_gap, constraint, confidence, of_sample, group_is_input, costs)
         self.constraint = Constraint(constraint, self.groups)
+
+    def recipe(self, rows: Records) -> Recipe:
+        return Recipe(linear=self.minimum) if self.max_gap is None else super().recipe(rows)
 
     def objective(self, logits: Tensor, batch: Batch) -> Objective:
         loss = super().objective(logits, batch).loss

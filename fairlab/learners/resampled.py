@@ -1,5 +1,6 @@
 """A plain fit to rows redrawn to make label and group independent (Kamiran and Calders 2012)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
-from fairlab.fitting.gap_rule import Goal
-from fairlab.learners.objective import shares, sums_by
+from fairlab.fitting.fair_model import FairModel
+from fairlab.learners.objective import shares
 from fairlab.learners.plain import Plain
-from fairlab.learners.solving import Fit
 from fairlab.models.classifier import Classifier
 from fairlab.models.trees import BoostedTrees
 from fairlab.seeds import stream
@@ -32,26 +33,25 @@ class Resampled(Plain):
         super().__init__(*arguments, **options)
         if group_is_input and isinstance(self.backbone, BoostedTrees):
             # The method rests on an offset for each group, which trees stop too early to learn.
-            self.goal, self.knows_group = Goal(max_gap=None, calibrates_groups=True), True
+            self.goal = replace(self.goal, knows_group=True)
         self._rng = stream(self.seed, "resampling")
 
-    def solve(self, member: Classifier, rows: Batch) -> Fit:
-        if rows.weight is not None or isinstance(member.backbone, BoostedTrees):
-            cell = 2 * rows.group + rows.label.long()
-            counts = sums_by(rows.label, cell, 2 * self.groups, rows.weight)[1]
-            return super().solve(member, _reweighed(rows, counts.view(-1, 2)))
-        drawn = resample(rows.label.cpu().numpy(), rows.group.cpu().numpy(), self._rng)
-        return super().solve(member, rows.pick(torch.from_numpy(drawn)))
+    def fit_rows(self, rows: Records, members: Sequence[np.ndarray]) -> FairModel:
+        if (rows.weight != 1).any() or isinstance(self.backbone, BoostedTrees):
+            counts = np.bincount(2 * rows.group + rows.label, rows.weight, 2 * self.groups)
+            draws = _draws(torch.from_numpy(counts).view(-1, 2)).numpy()[rows.group, rows.label]
+            return super().fit_rows(rows.replace(weight=draws * rows.weight), members)
+        return super().fit_rows(rows[resample(rows.label, rows.group, self._rng)], members)
 
     def losses(self, member: Classifier, batch: Batch) -> Losses:
-        return super().losses(member, _reweighed(batch, member.counts.float()))
+        draws = _draws(member.counts.float())[batch.group, batch.label.long()]
+        weight = draws if batch.weight is None else draws * batch.weight
+        return super().losses(member, replace(batch, weight=weight))
 
 
-def _reweighed(batch: Batch, counts: Tensor) -> Batch:
-    """Weigh each row by its expected draws, given the training rows' `counts` (groups, label)."""
-    independent = counts.sum(1, keepdim=True) * counts.sum(0) / counts.sum()
-    draws = shares(independent, counts)[batch.group, batch.label.long()]
-    return replace(batch, weight=draws if batch.weight is None else draws * batch.weight)
+def _draws(counts: Tensor) -> Tensor:
+    """A row's expected draws (groups, label), given the training rows' `counts` of that shape."""
+    return shares(counts.sum(1, keepdim=True) * counts.sum(0) / counts.sum(), counts)
 
 
 def resample(label: np.ndarray, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:

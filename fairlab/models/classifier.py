@@ -1,7 +1,6 @@
 """The model that every learner trains, and all that is needed to predict."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,20 +9,51 @@ import torch
 from torch import Tensor, nn
 
 from fairlab.errors import InputError
-from fairlab.fitting.bagging import Bag
-from fairlab.fitting.fair_model import Decider
+from fairlab.fitting.cross_fitting import Scorer
+from fairlab.fitting.decider import Decider
+from fairlab.fitting.fair_model import FairModel
+from fairlab.fitting.logistic import Logistic
 from fairlab.fitting.sparse_rows import on_host
+from fairlab.store import plain
 
 _CHUNK = 2**20  # input values in one forward pass
 
 
-class Classifier(nn.Module):
-    """A backbone, a linear head, and a decision threshold for each group (0 unless fitted).
+class Ruled(nn.Module):
+    """A module whose logits go through a fitted rule, if it has one."""
 
-    Trees take the place of the head, and a rule that is more than thresholds takes theirs.
-    """
+    scorer: Scorer | None = None  # trees, which take the place of a classifier's head
+    decider: Decider | None = None
 
-    thresholds: Tensor
+    @property
+    def needs_group(self) -> bool:
+        return self.decider is not None and self.decider.needs_group
+
+    def ruled(self, logits: Tensor, features: Tensor, group: Tensor | None) -> Tensor:
+        """The scores (n,) to which the rule shifts the logits (n,) of some features."""
+        if self.decider is None:
+            return logits
+        if group is None and self.needs_group:
+            raise InputError("This model has a threshold for each group. Pass the group too.")
+        given: tuple = two_sided(logits), features, group
+        with torch.autocast(logits.device.type, enabled=False):
+            if not self.decider.takes_tensors:
+                given = tuple(None if part is None else on_host(part) for part in given)
+            elif isinstance(features, Tensor):
+                given = given[0], features.float(), group
+            scores = torch.as_tensor(self.decider.scores(*given)).to(logits)
+        return scores[:, 1] - scores[:, 0]
+
+    def get_extra_state(self) -> Tensor:
+        return packed(self.scorer, self.decider)
+
+    def set_extra_state(self, state: Any) -> None:
+        self.scorer, self.decider = plain.loads(state.cpu().numpy().tobytes())
+
+
+class Classifier(Ruled):
+    """A backbone and a linear head."""
+
     counts: Tensor  # (groups, 2): the training rows by group and label, while it is trained
 
     def __init__(self, backbone: nn.Module, groups: int, width: int | None = None) -> None:
@@ -33,24 +63,22 @@ class Classifier(nn.Module):
             raise InputError("Pass width=, the number of features that the backbone returns.")
         self.backbone = backbone
         self.head = nn.Linear(width, 1)
-        self.register_buffer("thresholds", torch.zeros(groups))
         self.register_buffer("counts", torch.zeros(groups, 2, dtype=torch.long), persistent=False)
-        self.bag: Bag | None = None
-        self.decider: Decider | None = None
 
     def forward(self, inputs: Tensor, group: Tensor | None = None) -> Tensor:
         """The scores (n,) of a batch. A score above 0 is a positive decision."""
         return self.scores(self.backbone(inputs), group)
 
     def logits(self, features: Tensor) -> Tensor:
-        """(n, width) -> (n,), before the thresholds."""
+        """(n, width) -> (n,), before the rule."""
         if features.shape[1:] != (self.head.in_features,):
             raise InputError(
                 f"The backbone returns features of shape {tuple(features.shape)}, and the head "
                 f"takes (rows, {self.head.in_features}). Flatten them, or correct width=."
             )
-        if self.bag is not None:
-            return self._tensor(self.bag.logits(on_host(features)))
+        if self.scorer is not None:
+            logits = np.diff(self.scorer.logits(on_host(features)))[:, 0]
+            return torch.from_numpy(logits).to(self.counts.device, torch.float32)
         if self.head.weight.dtype != torch.float32:  # in a Trainer of another true precision
             features = features.to(self.head.weight.dtype)
         return self.head(features)[:, 0].float()
@@ -59,47 +87,26 @@ class Classifier(nn.Module):
         """(n, width) and (n,) -> (n,): the logits as the rule for a gap has shifted them."""
         return self.ruled(self.logits(features), features, group)
 
-    def ruled(self, logits: Tensor, features: Tensor, group: Tensor | None) -> Tensor:
-        """The `scores` of features whose logits are known already."""
-        if group is None and self.needs_group:
-            raise InputError("This model has a threshold for each group. Pass the group too.")
-        if self.decider is None:
-            return logits - self.thresholds[0 if group is None else group]
-        told = np.zeros(len(logits), dtype=int) if group is None else on_host(group)
-        return self._tensor(self.decider.scores(on_host(logits), on_host(features), told))
+    def adopt(self, model: FairModel) -> None:
+        """Become a model that was fitted to all rows at once."""
+        (self.scorer,), self.decider = model.scorers, model.decider
+        if isinstance(self.scorer, Logistic) and self.scorer.encoder is None:
+            weights, self.scorer = torch.from_numpy(np.diff(self.scorer.path[-1])[:, 0]), None
+            self.set_head(weights[:-1], weights[-1])
 
-    def adopt(self, decider: Decider, bag: Bag | None = None) -> None:
-        """Decide by a fitted rule from now on, and score by `bag` if one is given."""
-        rule, self.bag = decider.rule, bag
-        self.decider = decider if rule.prices.any() else None
-        self.thresholds.copy_(self._tensor(rule.thresholds - np.log(rule.cost)))
-
-    def get_extra_state(self) -> Tensor:
-        """The trees and the rule as the bytes of JSON, which load without running code."""
-        parts = {"bag": self.bag, "decider": self.decider}
-        fields = {name: part.to_dict() for name, part in parts.items() if part is not None}
-        return torch.frombuffer(bytearray(json.dumps(fields), "ascii"), dtype=torch.uint8)
-
-    def set_extra_state(self, state: Any) -> None:
-        fields = json.loads(state.cpu().numpy().tobytes())
-        self.bag = Bag.from_dict(fields["bag"]) if "bag" in fields else None
-        self.decider = Decider.from_dict(fields["decider"]) if "decider" in fields else None
-
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values.astype(np.float32)).to(self.thresholds.device)
+    def without_torch(self) -> FairModel:
+        """The inverse of `adopt`."""
+        weights = on_host(torch.cat([self.head.weight[0], self.head.bias]))
+        return FairModel([self.scorer or Logistic(weights[None, :, None] * [0, 1])], self.decider)
 
     @torch.no_grad()
     def set_head(self, weight: Tensor, bias: Tensor) -> None:
         self.head.weight[0], self.head.bias[0] = weight, bias
 
-    @property
-    def needs_group(self) -> bool:
-        return self.decider.needs_group if self.decider else len(self.thresholds.unique()) > 1
-
     @torch.no_grad()
     def embed(self, inputs: Tensor) -> Tensor:
         """The frozen features (n, width) of any number of stored rows, on the model's device."""
-        device = self.thresholds.device
+        device = self.counts.device
         if isinstance(self.backbone, nn.Identity):  # which leaves `SparseRows` sparse
             return inputs.to(device)
         chunks = inputs.split(max(_CHUNK // max(inputs.shape[1:].numel(), 1), 1))
@@ -107,8 +114,8 @@ class Classifier(nn.Module):
             return torch.cat([self.backbone(as_input(c.to(device))).float() for c in chunks])
 
 
-class Committee(nn.Module):
-    """Classifiers that decide by the median of their scores. Usually there is just one."""
+class Committee(Ruled):
+    """Classifiers that decide by their median score. Its rule reads the first one's features."""
 
     def __init__(self, members: Iterable[Classifier]) -> None:
         super().__init__()
@@ -117,26 +124,40 @@ class Committee(nn.Module):
 
     def forward(self, inputs: Tensor, group: Tensor | None = None) -> Tensor:
         """The scores (n,) of a batch."""
-        return median([member(inputs, group) for member in self.members])
-
-    @torch.no_grad()
-    def score_all(self, inputs: Tensor, group: Tensor) -> Tensor:
-        """The scores (n,) of any number of stored rows, in evaluation mode."""
-        return self.logits_and_scores(inputs, group)[1]
+        return self._both(lambda member: member.backbone(inputs), group)[1]
 
     @torch.no_grad()
     def logits_and_scores(self, inputs: Tensor, group: Tensor) -> tuple[Tensor, Tensor]:
-        """Both of any number of stored rows, for the price of one."""
-        group, logits, scores = group.to(self.members[0].thresholds.device), [], []
-        for member in self.members:
-            logits.append(member.logits(features := member.embed(inputs)))
-            scores.append(member.ruled(logits[-1], features, group))
-        return median(logits), median(scores)
+        """Both (n,) of any number of stored rows, in evaluation mode."""
+        return self._both(
+            lambda member: member.embed(inputs), group.to(self.members[0].counts.device)
+        )
 
-    @torch.no_grad()
-    def logits_of_all(self, inputs: Tensor) -> Tensor:
-        """The logits (n,) of any number of stored rows, which no rule has shifted."""
-        return median([member.logits(member.embed(inputs)) for member in self.members])
+    def _both(self, features_by: Callable, group: Tensor | None) -> tuple[Tensor, Tensor]:
+        logits, scores = [], []
+        for member in reversed(self.members):
+            logits.append(member.logits(features := features_by(member)))
+            scores.append(member.ruled(logits[-1], features, group))
+        return median(logits), self.ruled(median(scores), features, group)
+
+    def adopt(self, model: FairModel) -> None:
+        self.decider, deciders = model.decider, model.own_deciders or [None] * len(self.members)
+        for member, scorer, decider in zip(self.members, model.scorers, deciders, strict=True):
+            member.adopt(FairModel([scorer], decider))
+
+    def without_torch(self) -> FairModel:
+        scorers = [member.without_torch().scorers[0] for member in self.members]
+        return FairModel(scorers, self.decider, [member.decider for member in self.members])
+
+
+def packed(scorer: Any, decider: Any) -> Tensor:
+    """The bytes of their JSON, since callers expect tensors in a module's state."""
+    return torch.frombuffer(bytearray(plain.dumps([scorer, decider])), dtype=torch.uint8)
+
+
+def two_sided(logits: Tensor) -> Tensor:
+    """The second class's logits (n,) as both classes' (n, 2)."""
+    return torch.stack([torch.zeros_like(logits), logits], 1)
 
 
 def median(scores: Sequence[Tensor]) -> Tensor:

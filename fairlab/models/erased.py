@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fairlab.erasure.erasure import Erasure
 from fairlab.erasure.fitted import Fitted
-from fairlab.fitting.gap_rule import Rule
+from fairlab.fitting.rule import Rule
 
 MAX_LOGIT = 12  # so that a finite threshold can overrule any logit
 
@@ -72,8 +73,10 @@ class Erased(Fitted):
         centred = erased - erased.mean(0)
         direction = centred.T @ (centred @ self.readout[:-1])
         self.direction = direction / (direction @ self.readout[:-1]).clamp_min(1e-20)
-        self.prices = erased.new_tensor([] if rule.is_plain else rule.prices[0])
-        self.threshold = erased.new_tensor(rule.thresholds[0])
+        self.prices = erased.new_tensor(
+            [] if rule.prices is None else np.diff(rule.prices)[:, 0, 0]
+        )
+        self.threshold = erased.new_zeros(())
 
     def _thresholds(self, features: Tensor) -> Tensor:
         """(n,) the logits at which `Rule.scores` is 0, under demographic parity."""

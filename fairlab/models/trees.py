@@ -14,8 +14,7 @@ class BoostedTrees(nn.Identity):
     Args:
         inputs: The number of columns.
         categories: The columns that hold the codes of a category. NaN is a missing value.
-        or_linear: Whether a logistic regression takes their place if it validates better.
-        by_source: Whether a logistic regression for each source takes their place, as an ensemble.
+        or_linear: Whether a logistic regression is blended in, by the share that validates best.
         boosting: The fields of `Boosting`.
     """
 
@@ -28,9 +27,8 @@ class BoostedTrees(nn.Identity):
         inputs: int,
         categories: Sequence[int] = (),
         or_linear: bool = False,
-        by_source: bool = False,
         **boosting: Any,
     ) -> None:
         super().__init__()
         self.width, self.categories, self.or_linear = inputs, tuple(categories), or_linear
-        self.by_source, self.boosting = by_source, Boosting(**boosting)
+        self.boosting = Boosting(**boosting)

@@ -1,11 +1,9 @@
 """Builds the stages of the pipeline from their `_target_`s."""
 
 import inspect
-import warnings
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch.optim.lr_scheduler import OneCycleLR
 
@@ -14,17 +12,18 @@ from fairlab.data.withholding import shareable_schema
 from fairlab.datamodule.frozen import FrozenFeatures
 from fairlab.datamodule.module import FairDataModule
 from fairlab.defenses.selection import Selection
-from fairlab.errors import Notice
-from fairlab.fitting.criteria import check_comparable
+from fairlab.fitting.calibration import Calibration
+from fairlab.fitting.fair_model import FairModel
+from fairlab.fitting.rates import Sample
 from fairlab.learners.ensemble import Ensemble
 from fairlab.learners.fair_module import FairModule
-from fairlab.models.checkpoint import TrainedModel
 from fairlab.models.classifier import Committee
-from fairlab.run.combinations import check_inputs, is_harmless, is_solved, takes_weighting, trait
+from fairlab.models.network import Network
+from fairlab.models.trained import TrainedModel
+from fairlab.run.combinations import check_inputs, is_harmless, takes_weighting, trait
 from fairlab.targets import Settings, build, filled, targets_in
 
-_FEW_MEMBERS, _MOST_MEMBERS, _FEWEST_MEMBER_ROWS = 20, 100, 500
-
+_CALIBRATION_ROWS = 20_000
 # Code that is known to meet the terms of CUDA graphs, unless its class says otherwise.
 _REPLAYABLE = (
     *("fairlab.", "torch.optim."),
@@ -54,7 +53,7 @@ def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataM
         sources=sources["count"],
         corrupted=sources["corrupted"],
         max_corrupted=sources["max_corrupted"],
-        batch_size=None if is_solved(settings) else settings["batch_size"],
+        batch_size=settings["batch_size"],
         augment=build(settings["augment"]),
         raw=trait(settings["model"], "is_trees", False),
         cuda_graphs=_replays(settings),
@@ -64,12 +63,9 @@ def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataM
     return data
 
 
-def prepare_model(settings: Settings, data: FairDataModule) -> tuple[TrainedModel, FairModule]:
-    """The untrained model, and the learner that will train it in place."""
+def prepare_learner(settings: Settings, data: FairDataModule) -> FairModule:
     torch.manual_seed(settings["seed"] % 2**64)  # as `lightning.seed_everything` does
-    described = filled(settings["model"], inputs=data.width, categories=data.categories)
-    if described.get("or_linear") and _needs_one_rule(settings, data):
-        described, data.members = described | {"by_source": True}, [data.train]
+    described = _described_model(settings, data)
     make_backbone = build({**described, "_partial_": True})
     options = {
         "groups": data.groups,
@@ -83,19 +79,47 @@ def prepare_model(settings: Settings, data: FairDataModule) -> tuple[TrainedMode
         options["weighting"] = build(settings["weighting"])
 
     learner = _learner(settings, data)(backbone=make_backbone(), **options)
-    if "constraint" in settings["learner"]:
-        train, constraint = data.train, settings["learner"]["constraint"]
-        check_comparable(constraint, train.label, train.group, train.schema.groups)
-    if len(data.members) > 1:
-        _doubt_small_members(learner, data)
-        learner = Ensemble(learner, [make_backbone() for _ in data.members[1:]], **options)
+    if constraint := settings["learner"].get("constraint"):
+        Sample.of(data.train, constraint).check(constraint)
+    if others := data.member_rows[1:]:
+        learner = Ensemble(learner, [make_backbone() for _ in others], **options)
     if getattr(learner.backbone, "frozen", False):
         data.frozen = FrozenFeatures(learner.backbone)
-    if "pretrained" in described:  # the saved model holds those weights, and needs no download
-        described |= {"pretrained": False}
-    committee = Committee(learner.members)
+    return learner
+
+
+def trained_model(settings: Settings, data: FairDataModule, learner: FairModule) -> TrainedModel:
+    """The learner's model as it is saved."""
+    predictor: FairModel | Network
+    if learner.is_solved:
+        predictor = learner.model.without_torch()
+    else:
+        described = _described_model(settings, data)
+        if "pretrained" in described:  # the saved model holds those weights, and needs no download
+            described |= {"pretrained": False}
+        is_ensemble = isinstance(learner.model, Committee)
+        predictor = Network.of(
+            described, learner.model if is_ensemble else Committee(learner.members)
+        )
+    calibration = _calibration(predictor, data, learner.is_solved and not data.raw)
     schema = shareable_schema(data.train, data.encoder)
-    return TrainedModel(schema, data.encoder, described, committee), learner
+    return TrainedModel(schema, data.encoder, predictor, calibration)
+
+
+def _calibration(
+    predictor: FairModel | Network, data: FairDataModule, is_linear: bool
+) -> Calibration:
+    """The rule's own, or else one from the validation rows or a linear model's training rows."""
+    if predictor.decider and predictor.decider.calibration.intercepts is not None:
+        return predictor.decider.calibration
+    if not (rows := data.train if is_linear else data.validation):
+        return Calibration()
+    rows = data.encoded(rows[:: -(-len(rows) // _CALIBRATION_ROWS)])
+    return Calibration.fit(predictor.logits_and_scores(rows.inputs, rows.group)[0], rows)
+
+
+def _described_model(settings: Settings, data: FairDataModule) -> Settings:
+    return filled(settings["model"], inputs=data.width, categories=data.categories)
 
 
 def fairness_in_effect(settings: Settings, learner: FairModule) -> dict[str, Any]:
@@ -104,34 +128,6 @@ def fairness_in_effect(settings: Settings, learner: FairModule) -> dict[str, Any
     given = {key: settings["learner"].get(key) for key in settings["fairness"]}
     own = {key: getattr(rule, key, None) for key in given if key in settings["learner"]}
     return given | {key: value for key, value in own.items() if isinstance(value, int | float)}
-
-
-def _needs_one_rule(settings: Settings, data: FairDataModule) -> bool:
-    """Whether an ensemble of sources is better fitted as one linear vote, with one rule.
-
-    A hundred members with trees and rules of their own take too long. Small ones can't tell their
-    gap from noise, and so leave it, but a few sources make too coarse a vote to replace them.
-    """
-    count = len(data.selection.sets)
-    if count <= _FEW_MEMBERS or any(len(sources) > 1 for sources in data.selection.sets):
-        return False
-    return count > _MOST_MEMBERS or ("max_gap" in settings["learner"] and _has_small_members(data))
-
-
-def _has_small_members(data: FairDataModule) -> bool:
-    sizes = np.bincount(data.train.source)
-    return bool(np.median(sizes[sizes > 0]) < _FEWEST_MEMBER_ROWS)
-
-
-def _doubt_small_members(learner: FairModule, data: FairDataModule) -> None:
-    goal = getattr(learner, "goal", None)
-    if goal and goal.max_gap is not None and not goal.of_sample and _has_small_members(data):
-        warnings.warn(
-            "Each member of the ensemble bounds its own gap, and most have too few rows to measure "
-            "it, so the ensemble may exceed max_gap. Use strategy=consensus, which pools the rows.",
-            Notice,
-            stacklevel=2,
-        )
 
 
 def _learner(settings: Settings, data: FairDataModule) -> partial:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from fairlab.errors import InputError, suggest
-from fairlab.fitting.criterion_names import CRITERIA
+from fairlab.fitting.criteria import CRITERIA
 from fairlab.run.combinations import check_pairs
 from fairlab.run.tuning import check_objective
 from fairlab.store.settings import flatten

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fairlab.errors import InputError
-from fairlab.fitting.criterion_names import PARITY
+from fairlab.fitting.criteria import PARITY
 from fairlab.targets import Settings, imported
 
 _BUILT_IN_WEIGHTINGS = "fairlab.surgery.weightings."  # with one loss, these change nothing

@@ -11,11 +11,12 @@ from fairlab.targets import Settings
 
 
 def with_default_model(settings: Settings) -> Settings:
-    """A user's table gets `auto` where the learner can grow trees, and all else gets `linear`."""
+    """A user's table gets `auto` where the learner can grow trees, except in an ensemble."""
     if settings["run"]["model"] is not None:
         return settings
     with without_collection():  # a trait is read off a class, whose import may bring torch
         is_auto = trait(settings["dataset"], "is_users") and suits_trees(settings)
+        is_auto = is_auto and not trait(settings["defense"], "separates_sources")
     name = "auto" if is_auto else "linear"
     model = _read("trees") | _read("auto") if is_auto else _read("linear")
     run = settings["run"] | {"model": name}

@@ -15,17 +15,17 @@ import yaml
 from lightning.pytorch.utilities import rank_zero_only
 
 from fairlab.errors import InputError, Notice
-from fairlab.models import checkpoint
-from fairlab.run.assemble import fairness_in_effect, prepare_data, prepare_model
+from fairlab.models import saved
+from fairlab.run.assemble import fairness_in_effect, prepare_data, prepare_learner, trained_model
 from fairlab.run.checks import check
 from fairlab.run.cluster import choose_environment
 from fairlab.run.representation import probe
 from fairlab.run.resuming import checkpoint_to_resume
-from fairlab.run.scoring import calibrated, describe_model, describe_sources, score
+from fairlab.run.scoring import describe_model, describe_sources, score
 from fairlab.run.terminal import print_notes, print_result
 from fairlab.run.tracking import log_outcome, tracking
 from fairlab.run.trainer import fit, make_trainer
-from fairlab.store.cells import CONFIG, CONFIG_TITLE, FEATURES, RESULT
+from fairlab.store.cells import CONFIG, CONFIG_TITLE, FEATURES, MODEL, RESULT
 from fairlab.store.code import pipeline_digest
 from fairlab.store.files import write_text
 from fairlab.targets import Settings, build
@@ -42,6 +42,7 @@ def execute(settings: Settings, folder: Path, *, quiet: bool = False) -> dict[st
         "run": settings["run"] | {"seed": settings["seed"]},
         **dict.fromkeys(("test", "validation", "leakage", "sources", "seconds", "dataset")),
         "retained": None,
+        "summary": None,
         "notices": [],
         "versions": _versions(),
         "settings": settings,
@@ -86,7 +87,7 @@ def _run(settings: Settings, folder: Path, result: dict[str, Any], quiet: bool) 
     result["sources"] = describe_sources(data)
 
     prepared = time.perf_counter()
-    model, learner = prepare_model(settings, data)
+    learner = prepare_learner(settings, data)
     result["fairness"] = fairness_in_effect(settings, learner)
     with tracking(trainer.loggers, result):
         fit(trainer, learner, data, resumed)
@@ -95,13 +96,13 @@ def _run(settings: Settings, folder: Path, result: dict[str, Any], quiet: bool) 
 
         fitted = time.perf_counter()
         learner.to(device).eval()
-        result |= score(model.committee, data)
-        result["model"] = describe_model(model.committee, data)
-        model = calibrated(model, data)
-        features_file = folder / FEATURES if settings["save_features"] else None
-        result |= probe(learner, data, features_file)
-        # Scoring has refused a model that diverged, so none is ever saved.
-        checkpoint.save(model, folder)
+        model = trained_model(settings, data, learner)
+        result |= score(model, data)
+        # Scoring has refused a model that diverged, and a probe that fails loses none.
+        saved.save(model, folder / MODEL)
+        model.review(data.train)
+        result["model"] = describe_model(learner, data)
+        result |= probe(learner, data, folder / FEATURES if settings["save_features"] else None)
         result["curves"] = curves = learner.monitor.curves
         result["seconds"] = {
             "data": prepared - started - data.defense_seconds,

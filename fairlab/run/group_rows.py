@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fairlab.fitting.criterion_names import GAPS, PARITY
+from fairlab.fitting.criteria import GAPS, PARITY
 from fairlab.run.phrases import Row, figure, listed
 
 _TITLES = {
@@ -34,14 +34,22 @@ def gap_rows(result: dict[str, Any]) -> Iterator[Row]:
 
 
 def bound_rows(result: dict[str, Any]) -> Iterator[Row]:
-    """The bound that the learner applied, if it applied one."""
-    fairness = result["fairness"]
-    if fairness["max_gap"] is not None:
-        title = _TITLES[GAPS[fairness["constraint"] or PARITY]]
-        is_default = result["settings"]["learner"].get("max_gap") is None
-        origin = "the default fairness.max_gap" if is_default else "as asked"
-        note = f"on the {title.lower()}, {origin}; learner=plain trains without a bound"
-        yield "Bound applied", f"{fairness['max_gap']:g}", note
+    """The bound that the learner applied, and what its rule did on the rows that it was set on."""
+    fairness, summary = result["fairness"], result["summary"]
+    if fairness["max_gap"] is None:
+        yield "Bound applied", "none", "nothing limits the gap"
+        return
+    title = _TITLES[GAPS[fairness["constraint"] or PARITY]].lower()
+    is_default = result["settings"]["learner"].get("max_gap") is None
+    note = f"on the {title}, {'the default fairness.max_gap' if is_default else 'as asked'}"
+    note += "; learner=plain trains without a bound" if summary else "; in each member alone"
+    yield "Bound applied", f"{fairness['max_gap']:g}", note
+    if summary:
+        rows = "training" if result["settings"]["learner"].get("of_sample") else "held-out"
+        span = "95% interval {:.3f} to {:.3f}".format(*summary["gap_interval"])
+        gap, accuracy = (figure(summary[f"{name}_without_bound"]) for name in ("gap", "accuracy"))
+        yield f"  {rows} gap", figure(summary["gap"]), f"{span}; {gap} without the bound"
+        yield f"  {rows} accuracy", figure(summary["accuracy"]), f"{accuracy} without the bound"
 
 
 def decision_rows(result: dict[str, Any]) -> Iterator[Row]:

@@ -17,6 +17,7 @@ from fairlab.seeds import stream
 from fairlab.store.cells import TRAINING_STATE
 from fairlab.store.digests import digest
 from fairlab.store.files import atomic
+from fairlab.store.seals import read_sealed, seal
 from fairlab.store.settings import flatten
 from fairlab.surgery import ranks
 from fairlab.targets import Settings
@@ -74,12 +75,14 @@ class Resumable(Checkpoint):
             }
             with atomic(self.folder / TRAINING_STATE) as scratch:
                 torch.save(checkpoint, scratch)
+                seal(scratch)
 
     def _save(self, trainer: Trainer, folder: Path) -> None:
         self._has_saved = True
         scratch = folder / f".{TRAINING_STATE}"
         trainer.save_checkpoint(scratch, weights_only=False)
         if trainer.is_global_zero:
+            seal(scratch)
             scratch.replace(folder / TRAINING_STATE)
 
     def on_save_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:
@@ -104,8 +107,9 @@ def checkpoint_to_resume(settings: Settings) -> Path | None:
     path = path / TRAINING_STATE if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"There is no {path}. A network's run writes it after each epoch.")
+    contents = read_sealed(path, "Start afresh.")
     try:
-        saved = torch.load(path, "cpu", weights_only=True)
+        saved = torch.load(contents, "cpu", weights_only=True)
         then = flatten(json.loads(saved["settings"]))
     except (pickle.UnpicklingError, RuntimeError, OSError, EOFError, LookupError) as error:
         raise InputError(

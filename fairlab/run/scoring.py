@@ -1,6 +1,6 @@
 """Scores a trained model on the held-out rows, as the sections of `result.json`."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,64 +9,54 @@ from fairlab.data.records import Records
 from fairlab.datamodule.module import FairDataModule
 from fairlab.errors import InputError
 from fairlab.evaluation import metrics
-from fairlab.fitting.calibration import Calibration
-from fairlab.fitting.one_decision import notice_one_decision
-from fairlab.models.checkpoint import TrainedModel
-from fairlab.models.classifier import Committee
+from fairlab.fitting.boosting import Trees
+from fairlab.fitting.cross_fitting import Folds
+from fairlab.fitting.summary import notice_one_decision
+from fairlab.learners.fair_module import FairModule
+from fairlab.models.trained import TrainedModel
 from fairlab.models.trees import BoostedTrees
 
-_CALIBRATION_ROWS = 20_000
 
-
-def score(model: Committee, data: FairDataModule) -> dict[str, Any]:
+def score(model: TrainedModel, data: FairDataModule) -> dict[str, Any]:
     """The figures for the test rows, those of the dropped sources, and the validation rows."""
 
     def evaluate(records: Records | None, *, is_test: bool = False) -> dict[str, Any] | None:
         if not records:
             return None
-        batch = data.tensors(records)
-        scores = model.score_all(batch.inputs, batch.group).cpu().numpy()
+        _, scores = model.predictor.logits_and_scores(data.encoded(records).inputs, records.group)
         if not np.isfinite(scores).all():
             raise InputError("Training diverged. Lower optimizer.lr or fairness.weight.")
         if is_test:
-            notice_one_decision(scores > 0, records, "test rows")
-        losses = np.logaddexp(0, np.where(records.label, -scores, scores).astype(float))
-        rows = records.label, records.group, records.schema.groups, records.weight, records.person
-        loss = float(np.average(losses, weights=records.weight))
-        return metrics.evaluate(scores, *rows) | {"loss": loss}
+            notice_one_decision(scores.argmax(1), records, "test rows")
+        return metrics.evaluate(scores, records)
 
     test, dropped = data.scored
     return {
         "test": evaluate(test, is_test=True),
         "test_dropped": evaluate(dropped),
         "validation": evaluate(data.validation),
+        "summary": model.summary_ and asdict(model.summary_),
     }
 
 
-def calibrated(model: TrainedModel, data: FairDataModule) -> TrainedModel:
-    """The model with calibrated probabilities, which trees have already.
-
-    A linear model is calibrated on its training rows, and a network on the validation rows.
-    """
-    member = model.committee.members[0]
-    rows = data.train if getattr(member.backbone, "is_solved", False) else data.validation
-    if member.bag is not None or not rows:
-        return model
-    rows = rows[:: -(-len(rows) // _CALIBRATION_ROWS)]
-    logits = model.committee.logits_of_all(data.tensors(rows).inputs).double().cpu().numpy()
-    return replace(model, calibration=Calibration.fit(logits, rows.label, rows.weight))
-
-
-def describe_model(model: Committee, data: FairDataModule) -> dict[str, Any] | None:
+def describe_model(learner: FairModule, data: FairDataModule) -> dict[str, Any] | None:
     """The settings that fitting chose for a model of trees, or for an ensemble's first member."""
-    trees, bag = model.members[0].backbone, model.members[0].bag
-    if not isinstance(trees, BoostedTrees) or bag is None:
+    if not isinstance(learner.backbone, BoostedTrees):
         return None
-    if not bag.has_trees:
-        return {"kind": "vote" if trees.by_source else "linear", "folds": len(bag.models)}
-    boosting = trees.boosting.for_rows(len(data.members[0]))
-    rounds = [part.rounds for part in bag.models]
-    return {"kind": "trees", "folds": len(rounds), "rounds": rounds, **asdict(boosting)}
+    scorer: Any = learner.members[0].scorer
+    trees, share = getattr(scorer, "first", scorer), getattr(scorer, "share", 0.0)
+    folds = Folds.counts(data.train)[1]
+    if not isinstance(trees, Trees):
+        return {"kind": "linear", "linear_share": 1.0, "folds": folds}
+    boosting = asdict(learner.backbone.boosting.for_rows(len(data.member_rows[0])))
+    kind = "trees" if share < 0.5 else "linear"
+    return {
+        "kind": kind,
+        "linear_share": share,
+        "folds": folds,
+        "rounds": [trees.rounds],
+        **boosting,
+    }
 
 
 def describe_sources(data: FairDataModule) -> dict[str, Any]:

@@ -76,12 +76,9 @@ def _representation(result: dict[str, Any]) -> Iterator[Row]:
 def _model(result: dict[str, Any]) -> Iterator[Row]:
     """The kind of model that the run chose."""
     if model := result.get("model"):
-        is_chosen = result["settings"]["model"].get("or_linear")
-        other = "a linear model" if model["kind"] == "trees" else "trees"
-        why = f"it validated better than {other}" if is_chosen else ""
-        if model["kind"] == "vote":
-            why = "the median of a linear model for each source"
-        yield "Model", model["kind"], why
+        share = model["linear_share"]
+        mix = f"a blend of {1 - share:.0%} trees and {share:.0%} linear" if 0 < share < 1 else ""
+        yield "Model", model["kind"], mix
 
 
 def _sources(result: dict[str, Any]) -> Iterator[Row]:

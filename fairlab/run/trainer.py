@@ -15,6 +15,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from fairlab.datamodule.module import FairDataModule
 from fairlab.errors import InputError
+from fairlab.learners.base import Learner
 from fairlab.learners.fair_module import FairModule
 from fairlab.run.cluster import choose_environment
 from fairlab.run.combinations import is_solved
@@ -27,17 +28,6 @@ from fairlab.targets import Settings, build
 
 _PRECISIONS = ("32-true", "16-mixed", "bf16-mixed")
 _SHORT_PRECISIONS = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}
-# A model that is solved for all rows at once takes a single step, whatever the settings say.
-_ONE_STEP = {
-    "max_epochs": 1,
-    "max_steps": -1,
-    "max_time": None,
-    "accumulate_grad_batches": 1,
-    "limit_train_batches": None,
-    "check_val_every_n_epoch": 1,
-    "enable_progress_bar": False,
-    "enable_checkpointing": False,
-}
 
 
 def make_trainer(settings: Settings, folder: Path, *, quiet: bool) -> Trainer:
@@ -45,8 +35,8 @@ def make_trainer(settings: Settings, folder: Path, *, quiet: bool) -> Trainer:
     options["precision"] = _SHORT_PRECISIONS.get(str(options["precision"]), options["precision"])
     options["accelerator"] = choose_accelerator(options["accelerator"], options["devices"])
     _check(options)
-    if is_solved(settings):
-        options |= _ONE_STEP
+    if is_solved(settings):  # one process fits it, and the Trainer only holds its loggers
+        options |= {"strategy": "auto", "devices": _first(options["devices"]), "num_nodes": 1}
     plugins = options.get("plugins") or []
     options["plugins"] = plugins if isinstance(plugins, list) else [plugins]
     if not any(isinstance(plugin, ClusterEnvironment) for plugin in options["plugins"]):
@@ -86,11 +76,17 @@ def fit(
     trainer: Trainer, learner: FairModule, data: FairDataModule, checkpoint: Path | None = None
 ) -> None:
     """Train, from the start or from a checkpoint."""
+    if isinstance(learner, Learner) and learner.is_solved:
+        return learner.to(trainer.strategy.root_device).solve(data, trainer.loggers)
     if trainer.strategy.root_device.type == "cpu" and data.train.are_images:
         keep_freed_memory()
     # One seed then gives one result on a GPU too.
     torch.backends.cudnn.deterministic = not torch.backends.cudnn.benchmark
     trainer.fit(learner, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+
+
+def _first(devices: Any) -> Any:
+    return devices[:1] if isinstance(devices, list) else 1
 
 
 def _check(options: dict[str, Any]) -> None:
@@ -109,7 +105,6 @@ def _silence_lightning() -> None:
         "GPU available but not used",
         "The `srun` command is available",
         ".*smaller than the logging interval",
-        ".*returned `None`, this fit will run with no optimizer",
         ".*LeafSpec.*is deprecated",
         ".*in eval mode at the start of training",  # a frozen network
         r".*`lr_scheduler.step\(\)` before `optimizer.step",  # an overflowed first step

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from fairlab.errors import InputError, suggest
-from fairlab.fitting.criterion_names import GAPS
+from fairlab.fitting.criteria import GAPS
 from fairlab.targets import Settings
 
 _SCORES = "accuracy", "balanced_accuracy", "auc"

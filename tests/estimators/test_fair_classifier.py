@@ -20,9 +20,10 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from fairlab import FairClassifier
+from fairlab import FairClassifier, load
 from fairlab.errors import InputError, Notice
-from fairlab.estimators import columns
+from fairlab.predict import DataWarning, predict
+from tests.run.runs import run
 
 
 def people(seed, rows):
@@ -75,7 +76,7 @@ def test_a_model_that_memorises_is_judged_on_held_out_rows():
     assert new_gap(model.predict(NEW[numbers], sensitive_features=NEW_SEX)) < 0.05
 
 
-def test_the_default_takes_whichever_model_validates_better():
+def test_the_default_leans_on_whichever_model_validates_better():
     rng = np.random.default_rng(0)
     base, step = rng.normal(size=(2, 2000))
     collinear = (
@@ -143,8 +144,7 @@ def test_a_decision_depends_on_its_row_alone():
     assert together == pytest.approx(np.concatenate(apart))
 
 
-def test_a_large_sparse_matrix_stays_sparse(monkeypatch):
-    monkeypatch.setattr(columns, "_MOST_DENSE_CELLS", 0)
+def test_a_sparse_matrix_stays_sparse(monkeypatch):
     monkeypatch.setattr(sparse.csr_matrix, "toarray", None)
     wide, new = (sparse.csr_matrix(pd.get_dummies(table).astype(float)) for table in (X, NEW))
     assert new_gap(FairClassifier().fit(wide, Y, sensitive_features=SEX).predict(new)) < 0.05
@@ -239,4 +239,168 @@ def test_the_bound_holds_around_a_classifier_with_coarse_unsteady_scores(is_know
 def test_weights_reach_the_last_step_of_a_pipeline():
     inner = make_pipeline(make_column_transformer(("passthrough", ["skill"])), LogisticRegression())
     model = FairClassifier(inner, max_gap=None).fit(X, Y, np.where(Y == "yes", 9, 1))
-    assert model.model_.bag.models[0].estimator[-1].intercept_ > 0
+    assert model.model_.predictor.scorers[0].estimator[-1].intercept_ > 0
+
+
+def test_the_summary_gives_the_figures_of_new_rows_with_the_bound_and_without_it():
+    summary = (model := FairClassifier().fit(X, Y, sensitive_features=SEX)).summary_
+    fair, free = model.predict(NEW), FairClassifier(max_gap=None).fit(X, Y).predict(NEW)
+    assert summary.gap_interval[0] <= new_gap(fair) <= summary.gap_interval[1] < 0.06
+    assert summary.gap_without_bound == pytest.approx(new_gap(free), abs=0.03)
+    found = summary.accuracy, summary.accuracy_without_bound
+    assert found == pytest.approx([np.mean(d == NEW_Y) for d in (fair, free)], abs=0.015)
+    assert not summary.doubtful and summary.accuracy < summary.accuracy_without_bound
+
+
+def test_few_rows_make_the_bound_doubtful():
+    with pytest.warns(Notice, match="may not hold.*Add rows"):
+        model = FairClassifier().fit(X[:300], Y[:300], sensitive_features=SEX[:300])
+    assert model.summary_.doubtful and model.summary_.gap_interval[1] > 0.07
+
+
+@pytest.mark.parametrize("known", [False, True])
+@pytest.mark.parametrize("estimator", [None, "trees"])
+def test_the_bound_holds_where_the_label_follows_a_cut_off(estimator, known):
+    model = FairClassifier(estimator, group_at_prediction=known)
+    model.fit(X, X.skill > 0.2, sensitive_features=SEX)
+    decided = model.predict(NEW, sensitive_features=NEW_SEX)
+    assert new_gap(np.where(decided, "yes", "no")) < 0.045 < 0.2 < model.summary_.gap_without_bound
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_many_like_groups_cost_less_than_a_point(known):
+    group, new_group = (np.arange(len(rows)) % 35 for rows in (X, NEW))
+    with pytest.warns(Notice, match="may not hold"):
+        fair = FairClassifier(group_at_prediction=known).fit(X, Y, sensitive_features=group)
+    free = FairClassifier(max_gap=None).fit(X, Y).score(NEW, NEW_Y)
+    assert fair.score(NEW, NEW_Y, sensitive_features=new_group) > free - 0.01
+
+
+@pytest.mark.parametrize("estimator", [None, "linear", LogisticRegression()])
+def test_an_input_whose_effect_the_rule_reverses_is_named(estimator, recwarn):
+    rng = np.random.default_rng(0)
+    group = rng.random(6000) < 0.25
+    inputs = {"income": rng.normal(-0.8 * group), "debts": rng.poisson(0.3 + 1.7 * group)}
+    table = pd.DataFrame(inputs | {"proxy": rng.normal(0.3 * group)})
+    label = 1.5 * table.income - 0.5 * table.debts + rng.logistic(size=6000) > -1
+    FairClassifier(estimator, group_at_prediction=True).fit(table, label, sensitive_features=group)
+    assert not recwarn.list
+    with pytest.warns(Notice, match="reverses the effect of 'debts':"):
+        FairClassifier(estimator).fit(table, label, sensitive_features=group)
+
+
+def test_equal_opportunity_asks_for_the_positive_label_only_where_it_is_unclear():
+    named = np.where(Y == "yes", "approved", "denied")
+    model = FairClassifier("linear", "equal_opportunity", group_at_prediction=True)
+    evident = (
+        clone(model).fit(X, Y, sensitive_features=SEX).predict(NEW, sensitive_features=NEW_SEX)
+    )
+    with pytest.raises(InputError, match="pos_label="):
+        model.fit(X, named, sensitive_features=SEX)
+    model.set_params(pos_label="approved").fit(X, named, sensitive_features=SEX)
+    found = model.predict(NEW, sensitive_features=NEW_SEX)
+    assert list(model.classes_) == ["approved", "denied"]
+    assert np.mean((found == "approved") == (evident == "yes")) > 0.99
+    assert FairClassifier("linear").fit(X, named, sensitive_features=SEX).score(X, named) > 0.7
+
+
+def test_respelt_values_decide_alike_and_changed_columns_are_named():
+    table = X.assign(branch=pd.Categorical(np.arange(len(X)) % 4 * 10))
+    label = table.skill + 2 * (np.arange(len(X)) % 2) + (table.job == "mason") > 1.5
+    model = FairClassifier().fit(table, label, sensitive_features=SEX)
+    respelt = table.astype({"branch": str, "noise": str}).assign(job=table.job.str.upper())
+    assert (model.predict(respelt) == model.predict(table)).all()
+    with pytest.warns(DataWarning, match="'skill' is far outside"):
+        model.predict(table.assign(skill=1000 * table.skill))
+    with pytest.warns(DataWarning, match="'noise' is empty"):
+        model.predict(table.assign(noise=np.nan))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda n: pd.to_datetime(n, unit="D"),
+        lambda n: pd.to_timedelta(n, unit="s"),
+        lambda n: pd.to_datetime(n // 100, unit="D").astype(str),
+        lambda n: np.where(n < 2000, "usual", n.astype(str).astype(object) + "x"),
+        lambda n: [f"${value:,}.50" for value in n],
+        lambda n: n >= 2000,
+        lambda n: n,
+    ],
+)
+def test_no_column_is_left_out_whatever_it_holds(column):
+    count = np.arange(len(X))
+    table = pd.DataFrame({"ID": X.noise, "id": column(count)})
+    assert FairClassifier(max_gap=None).fit(table, count >= 2000).score(table, count >= 2000) > 0.98
+
+
+def test_a_linear_model_of_a_sparse_matrix_stays_linear():
+    rng = np.random.default_rng(0)
+    wide = sparse.random(7000, 5000, 0.004, format="csr", rng=rng, data_rvs=np.ones)
+    label = wide @ rng.normal(size=5000) > 0
+    model = FairClassifier("linear").fit(
+        wide[:4500], label[:4500], sensitive_features=np.arange(4500) % 2
+    )
+    assert model.score(wide[4500:], label[4500:]) > 0.7
+
+
+@pytest.mark.parametrize("groups", ["sex", SEX])
+def test_a_search_with_a_scorer_finds_the_group_among_the_columns(groups):
+    model = FairClassifier("linear", group_at_prediction=True)
+    search = GridSearchCV(model, {"max_gap": [0.02, 0.5]}, scoring="accuracy", cv=2)
+    search.fit(X.assign(sex=SEX), Y, sensitive_features=groups)
+    assert search.best_params_ == {"max_gap": 0.5}
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+
+
+def test_a_column_that_only_shares_the_groups_name_is_not_taken_for_it():
+    table, groups = X.assign(sex=SEX[::-1]), pd.Series(SEX, name="sex")
+    model = FairClassifier("linear", group_at_prediction=True).fit(
+        table, Y, sensitive_features=groups
+    )
+    with pytest.raises(InputError, match="pass sensitive_features="):
+        model.predict(table)
+
+
+@pytest.mark.parametrize("known", [False, True])
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda t: t,
+        lambda t: t[["skill", "noise"]].to_numpy(),
+        lambda t: sparse.csr_array(t[["skill", "noise"]]),
+    ],
+)
+def test_a_saved_model_decides_as_the_fitted_one(form, known, tmp_path):
+    model = FairClassifier(group_at_prediction=known).fit(
+        form(X), Y == "yes", sensitive_features=SEX
+    )
+    model.save(tmp_path / "model")
+    loaded, given = load(tmp_path / "model"), {"sensitive_features": NEW_SEX}
+    for method in ("predict", "predict_proba", "calibrated_proba", "decision_function"):
+        ours, theirs = (getattr(each, method)(form(NEW), **given) for each in (model, loaded))
+        assert ours.dtype == theirs.dtype and np.array_equal(ours, theirs)
+    assert loaded.summary_ == model.summary_
+
+
+def test_a_callers_own_estimator_is_not_saved(tmp_path):
+    model = FairClassifier(LogisticRegression(), max_gap=None).fit(X[["skill"]], Y)
+    with pytest.raises(InputError, match="holds no code"):
+        model.save(tmp_path / "model")
+
+
+@pytest.mark.parametrize(("name", "estimator"), [("auto", None), ("linear", "linear")])
+def test_the_command_line_fits_the_same_model(name, estimator, tmp_path, monkeypatch):
+    X.assign(y=Y, sex=SEX).to_csv(path := tmp_path / "train.csv", index=False)
+    NEW[:500].assign(y=NEW_Y[:500], sex=NEW_SEX[:500]).to_csv(
+        test := tmp_path / "test.csv", index=False
+    )
+    seed = np.random.RandomState(0).randint(2**31)
+    monkeypatch.setattr("fairlab.learners.plain.stream", lambda *_: np.random.default_rng(seed))
+    table = f"dataset=table dataset.path={path} dataset.test={test} dataset.target=y"
+    run(
+        tmp_path,
+        *f"{table} dataset.protected=sex strategy=pooled split.validation=0 model={name}".split(),
+    )
+    ours = FairClassifier(estimator).fit(X, Y, sensitive_features=SEX).predict_proba(NEW[:500])
+    np.testing.assert_allclose(predict(tmp_path, test).probability, ours[:, 1], atol=1e-4)

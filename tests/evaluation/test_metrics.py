@@ -4,7 +4,8 @@ import torch
 from fairlearn import metrics as fairlearn
 from sklearn import metrics as sklearn
 
-from fairlab.evaluation.metrics import Fairness, balanced_accuracy, evaluate, group_recall
+from fairlab.evaluation.metrics import Fairness, balanced_accuracy, group_recall
+from tests.examples import evaluate
 
 
 def example(seed, groups):

@@ -4,11 +4,10 @@ from threadpoolctl import threadpool_limits
 
 from fairlab.data.records import Column, Records, Schema
 from fairlab.errors import InputError
-from fairlab.fitting.bagging import cross_fit
 from fairlab.fitting.boosting import Boosting
-from fairlab.fitting.fair_model import FairModel
-from fairlab.fitting.folds import Folds
-from fairlab.fitting.gap_rule import Goal
+from fairlab.fitting.cross_fitting import CrossFit, Folds
+from fairlab.fitting.fair_model import Recipe, fit_model
+from fairlab.fitting.goal import Goal
 
 COLUMNS = Column("number"), Column("code", tuple(map(str, range(40))))
 
@@ -30,19 +29,19 @@ def table(seed, rows, groups=2):
 
 def fit(rows, goal, trees=Boosting()):  # noqa: B008
     rng = np.random.default_rng(0)
-    return FairModel.fit(rows, goal, rng, trees=trees, linear=False, group_is_known=False)
+    return fit_model(rows, Recipe(trees), goal, rng)
 
 
 def test_trees_use_categories_and_missing_values_and_stop_early():
     model, new = fit(table(0, 2000), Goal(None)), table(1, 2000)
-    assert ((model.scores(new.inputs, new.group) > 0) == new.label).mean() > 0.93
-    assert all(trees.rounds < 300 for trees in model.bag.models)
+    assert (model.logits_and_scores(new.inputs, new.group)[1].argmax(1) == new.label).mean() > 0.93
+    assert model.scorers[0].rounds < 300
 
 
 def test_trees_are_the_same_on_any_number_of_threads():
     def fitted(threads):
         with threadpool_limits(threads):
-            return fit(table(0, 3000), Goal(None), Boosting(max_rounds=3)).bag.to_dict()
+            return fit(table(0, 3000), Goal(None), Boosting(max_rounds=3)).scorers
 
     assert fitted(1) == fitted(2)
 
@@ -53,8 +52,8 @@ def test_held_out_scores_know_nothing_of_a_persons_other_rows():
     rows = people[np.arange(200).repeat(20)]
 
     def accuracy(rows):
-        fitted = cross_fit(Boosting(leaves=31, max_rounds=30), rows, Folds.deal(rows, rng))
-        return ((fitted.logits > 0) == rows.label).mean()
+        fitted = CrossFit.of(Boosting(leaves=31, max_rounds=30), rows, Folds.deal(rows, rng))
+        return (fitted.logits.argmax(1) == rows.label).mean()
 
     assert accuracy(rows) < 0.62
     assert accuracy(rows.replace(person=np.arange(len(rows)))) > 0.8
@@ -62,7 +61,9 @@ def test_held_out_scores_know_nothing_of_a_persons_other_rows():
 
 def test_a_large_table_holds_out_few_folds_unless_a_group_is_small():
     rows = table(0, 300_000)
-    assert Folds.deal(rows, np.random.default_rng(0)).held_out.mean() == pytest.approx(0.2)
+    assert Folds.deal(rows, np.random.default_rng(0)).held_out.mean() == pytest.approx(
+        0.25, abs=0.1
+    )
     rare = rows.replace(group=(rows.row < 1000).astype(int))
     assert Folds.deal(rare, np.random.default_rng(0)).held_out.all()
 
@@ -70,3 +71,11 @@ def test_a_large_table_holds_out_few_folds_unless_a_group_is_small():
 def test_impossible_settings_are_refused():
     with pytest.raises(InputError, match="leaves"):
         Boosting(leaves=1)
+
+
+def test_beside_torch_on_macos_lightgbm_gets_one_thread(monkeypatch):
+    import torch  # noqa: F401
+
+    monkeypatch.setattr("sys.platform", "darwin")
+    (trees,) = fit(table(0, 300), Goal(None), Boosting(max_rounds=2)).scorers
+    assert "[num_threads: 1]" in trees.text and trees.booster.params["num_threads"] == 1

@@ -7,7 +7,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from fairlab.data.encoding import Encoder
 from fairlab.fitting.linear import fit_linear
 from fairlab.fitting.objective import Objective
-from fairlab.fitting.sparse_rows import SparseRows, encoded
+from fairlab.fitting.sparse_rows import SparseRows, as_tensor
 from fairlab.models.tables import MLP
 from tests.awkward import KINDS, awkward, records_of
 
@@ -16,7 +16,8 @@ pytestmark = pytest.mark.filterwarnings("error::fairlab.errors.Notice")
 
 def logistic(inputs, label):
     label = torch.as_tensor(label).float()
-    return fit_linear(inputs, lambda logits: Objective(cross_entropy(logits, label)))
+    model = fit_linear(inputs, lambda logits: Objective(cross_entropy(logits, label)))
+    return lambda rows: model.logits(rows)[:, 1]
 
 
 def network(inputs, label):
@@ -35,7 +36,7 @@ def network(inputs, label):
 def test_awkward_columns_cost_no_signal(kind, fit):
     records, best = awkward(kind, 12_000)
     encoder = Encoder.fit(records[:2000], with_group=False)
-    inputs = encoded(encoder, records.inputs, records.group)
+    inputs = as_tensor(encoder.features(records.inputs, records.group))
     decisions = fit(inputs[:2000], records.label[:2000])(inputs[2000:]).detach().numpy() > 0
     assert np.mean(decisions == records.label[2000:]) > best[2000:].mean() - 0.015
 
@@ -57,7 +58,7 @@ def test_sparse_rows_act_and_fit_as_their_dense_tensor():
     records = records_of(codes.astype(float), label, levels=tuple(map(str, range(80))))
     encoder = Encoder.fit(records, with_group=True)
     part = records[(codes[:, 0] != 7) & (records.group == 1)]  # two features are constant here
-    rows = encoded(encoder, part.inputs, part.group)
+    rows = as_tensor(encoder.features(part.inputs, part.group))
     dense = torch.from_numpy(encoder(part.inputs, part.group))
     assert isinstance(rows, SparseRows)
 

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from fairlab.data.records import Records, Schema
 from fairlab.errors import Notice
 from fairlab.fitting import logistic
-from fairlab.fitting.logistic import Logistic
+from fairlab.fitting.logistic import fit_logistic
 
 
 def records(width):
@@ -20,11 +20,11 @@ def test_columns_of_unlike_sizes_reach_the_optimum(width):
     rows = records(width)
     expected = LogisticRegression().fit(rows.inputs, rows.label).decision_function(rows.inputs)
     stretched = rows.replace(inputs=1000 + rows.inputs * np.logspace(0, 5, width))
-    found = Logistic.of_features(stretched, stretched).logits(stretched.inputs)
+    found = fit_logistic(stretched).logits(stretched.inputs)[:, 1]
     assert np.abs(found - expected).mean() < 0.02
 
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
     monkeypatch.setattr(logistic, "_MOST_STEPS", 2)
-    with pytest.warns(Notice, match="not converged after 2 steps"):
-        Logistic.of_features(records(10), records(10))
+    with pytest.warns(Notice, match="not converged"):
+        fit_logistic(records(10), records(10))

@@ -6,7 +6,7 @@ from lightning import Trainer
 from torch.utils.data import DataLoader, TensorDataset
 
 from fairlab.errors import InputError
-from fairlab.fitting.gap_rule import Rule
+from fairlab.fitting.rule import Rule
 from fairlab.learners.erase import Erase
 from fairlab.models.erased import Erased
 from fairlab.models.tables import MLP
@@ -52,12 +52,14 @@ def test_the_head_decides_on_the_moved_features_as_the_rule_does():
     x = torch.tensor(table[list("abcd")].to_numpy(), dtype=torch.float32)
     model = Erased(torch.nn.Identity(), 4)
     model.erasure.fit(x, table["g"].to_numpy(), np.arange(300), strength=0.5, seed=0)
-    rule = Rule(np.full(2, 0.4), np.array([[0.5, -0.6]] * 2))
+    rule = Rule(np.ones(2), prices=np.array([[[0, 0.5]], [[0, -0.6]]]))
     erased, head = model.erasure(x), torch.nn.Linear(4, 1).requires_grad_(False)
     head.weight[0], head.bias[0] = torch.tensor([0.0, 1.0, 1.0, 0.0]), 0.3
     model.follow(rule, head, erased)
     logits = head(erased)[:, 0].numpy()
-    expected = rule.scores(logits, model.erasure.posterior(x).numpy()) > 0
+    expected = rule.scores(
+        np.outer(logits, [0, 1]), None, model.erasure.posterior(x).numpy()[:, None]
+    ).argmax(1)
     assert np.array_equal(head(model(x))[:, 0] > 0, expected)
     assert np.mean((logits > 0) != expected) > 0.1
 
@@ -119,7 +121,10 @@ def test_a_frozen_backbone_is_erased_and_sees_each_picture_once(tmp_path):
     result = run(tmp_path, *FACES, "strategy=erase", f"model._target_={__name__}.Frozen")
     assert Frozen.extracted == 101
     assert 0 < result["retained"]["rank"] <= 3
-    assert state_in(tmp_path)["classifiers.0.backbone.erasure.axes"].shape[0] == 6
+    assert (
+        state_in(tmp_path, f"{__name__}.Frozen")["classifiers.0.backbone.erasure.axes"].shape[0]
+        == 6
+    )
 
 
 def test_flipped_groups_do_not_pass_for_privacy(tmp_path):

@@ -113,6 +113,12 @@ def test_every_checkpoint_is_the_fair_model(kind, is_linear, weights_only, tmp_p
     assert loaded.max_gap == 0.02
 
 
+def test_a_rule_runs_under_mixed_precision():
+    model = Regularized(backbone(), 8, max_gap=0.02, lr=0.03)
+    (fitting := trainer(precision="bf16-mixed")).fit(model, loader())
+    assert fitting.test(model, loader(), verbose=False)[0]["test/dp_gap"] < 0.05
+
+
 def test_thresholds_by_group_are_never_silently_left_out():
     trainer().fit(model := Postprocessed(Linear(4)), loader())
     with pytest.raises(InputError, match="Pass the group"):

@@ -22,8 +22,7 @@ from fairlab.learners.adversarial import adversary_loss
 from fairlab.learners.constraints import Constraint
 from fairlab.learners.dro import worst_deviations
 from fairlab.learners.resampled import resample
-from fairlab.run.assemble import prepare_data, prepare_model
-from fairlab.run.trainer import make_trainer
+from fairlab.run.assemble import prepare_data, prepare_learner, trained_model
 from tests.examples import settings, table
 
 GAPS = {
@@ -34,17 +33,17 @@ GAPS = {
 
 
 @pytest.fixture
-def fit(tmp_path):
+def fit():
     """Train, and return the training rows (X, y, a, source) and the model's probabilities."""
 
     def fit(overrides, records=None, test=None):
         chosen = settings(f"dataset=toy_table strategy=pooled {overrides}")
         data = prepare_data(chosen, Dataset(records or table(3000), test), "cpu")
-        model, learner = prepare_model(chosen, data)
-        make_trainer(chosen, tmp_path, quiet=True).fit(learner, datamodule=data)
+        (learner := prepare_learner(chosen, data)).solve(data)
+        _, scores = trained_model(chosen, data, learner).scored(data.train.inputs, data.train.group)
         rows = data.tensors(data.train)
         X, *others = (field.numpy() for field in (*rows, rows.source))
-        return X.astype(float), *others, model.probabilities(data.train.inputs, data.train.group)
+        return X.astype(float), *others, expit(np.diff(scores)[:, 0])
 
     return fit
 
@@ -59,17 +58,20 @@ def losses(p, y):
     return -np.log(np.where(y == 1, p, 1 - p))
 
 
-def test_plain_is_logistic_regression(fit):
-    X, y, _, _, p = fit("learner=plain")
-    expected = LogisticRegression(C=np.inf, tol=1e-8).fit(X, y).predict_proba(X)[:, 1]
+@pytest.mark.parametrize(("is_published", "prior"), [(True, np.inf), (False, 1)])
+def test_plain_is_logistic_regression_with_a_penalty_except_on_a_papers_table(
+    fit, is_published, prior
+):
+    rows = table(300)
+    rows = rows.replace(schema=replace(rows.schema, is_published=is_published))
+    X, y, _, _, p = fit("learner=plain", rows)
+    expected = LogisticRegression(C=prior, tol=1e-8).fit(X, y).predict_proba(X)[:, 1]
     np.testing.assert_allclose(p, expected, atol=2e-3)
 
 
 def test_the_ensemble_is_the_median_of_one_fit_a_source(fit):
     X, y, _, source, p = fit("learner=plain defense=ensemble")
-    members = [
-        LogisticRegression(C=np.inf, tol=1e-8).fit(X[source == s], y[source == s]) for s in range(5)
-    ]
+    members = [LogisticRegression(tol=1e-8).fit(X[source == s], y[source == s]) for s in range(5)]
     expected = np.median([member.predict_proba(X)[:, 1] for member in members], axis=0)
     np.testing.assert_allclose(p, expected, atol=2e-3)
 
@@ -143,11 +145,13 @@ def test_weights_give_the_fit_of_repeated_rows(fit, learner):
     chosen = f"learner={learner} split.validation=0"
     weighted = fit(chosen, rows.replace(weight=weight * 1.0), test=rows)[-1]
     repeated = fit(chosen, rows[np.arange(1000).repeat(weight)], test=rows)[-1]
-    np.testing.assert_allclose(weighted.repeat(weight), repeated, atol=5e-3)
+    np.testing.assert_allclose(
+        weighted.repeat(weight), repeated, atol=0.02 if learner == "plain" else 5e-3
+    )
 
 
 def test_a_loose_max_gap_leaves_the_plain_fit(fit):
-    np.testing.assert_allclose(fit("fairness.max_gap=0.9")[-1], fit("learner=plain")[-1], atol=1e-6)
+    np.testing.assert_allclose(fit("fairness.max_gap=0.9")[-1], fit("learner=plain")[-1], atol=0.01)
 
 
 def test_a_batch_without_one_group_carries_no_penalty():

@@ -5,8 +5,8 @@ import pytest
 import torch
 from torch import nn
 
+from fairlab import load
 from fairlab.errors import InputError
-from fairlab.models import checkpoint
 from fairlab.models.timm import Timm
 from tests.run.runs import run, state_in
 from tests.run.test_trainer import without_probes  # noqa: F401
@@ -52,7 +52,7 @@ def test_a_fine_tuned_network_learns(stand_in, tmp_path):
 
 def test_the_saved_model_reads_pictures_as_training_did_without_a_download(stand_in, tmp_path):
     run(tmp_path, *TINY)
-    backbone = checkpoint.load(tmp_path).committee.members[0].backbone
+    backbone = load(tmp_path).predictor.committee.members[0].backbone
     assert stand_in.downloads == 1
     images = torch.rand(2, 3, 8, 8)
     assert torch.equal(backbone(images), backbone(backbone.extract(images)))

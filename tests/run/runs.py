@@ -1,10 +1,9 @@
 """Runs of the whole pipeline inside the test's process."""
 
-import torch
-
+from fairlab import load
 from fairlab.learners.degendering import Degendering
 from fairlab.models.tables import MLP
-from fairlab.run.assemble import prepare_data, prepare_model
+from fairlab.run.assemble import prepare_data, prepare_learner
 from fairlab.run.execute import execute
 from fairlab.targets import build
 from fairlab.train import compose
@@ -31,12 +30,12 @@ class Activated(MLP):
 
 def assembled(settings):
     data = prepare_data(settings, build(settings["dataset"]), "cpu")
-    return prepare_model(settings, data)[1], data
+    return prepare_learner(settings, data), data
 
 
 def run(folder, *overrides):
     return execute(compose(*overrides), folder, quiet=True)
 
 
-def state_in(folder):
-    return torch.load(folder / "model.pt", weights_only=True)["state"]
+def state_in(folder, *trust):
+    return load(folder, trust=trust).predictor.committee.state_dict()

@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 
+from fairlab import load
 from fairlab.errors import InputError
-from fairlab.models import checkpoint
-from fairlab.run.assemble import prepare_data, prepare_model
+from fairlab.run.assemble import prepare_data, prepare_learner
 from fairlab.run.checks import check
 from fairlab.run.execute import execute
 from fairlab.targets import build
@@ -40,7 +40,7 @@ def test_every_adversary_builds_and_every_pair_of_choices_trains(strategy, datas
         else:
             check(chosen)
             data = prepare_data(chosen, build(chosen["dataset"]), "cpu")
-            assert len(prepare_model(chosen, data)[1].members) == len(data.members)
+            assert len(prepare_learner(chosen, data).members) == len(data.members)
 
 
 @pytest.mark.parametrize("learner", options("learner"))
@@ -57,7 +57,7 @@ def test_the_saved_model_repeats_the_runs_predictions_or_the_run_is_refused(
         return
     reported = execute(chosen, tmp_path, quiet=True)["test"]
     test = prepare_data(chosen, build(chosen["dataset"]), "cpu").test
-    decided = checkpoint.load(tmp_path).probabilities(test.inputs, test.group) > 0.5
+    decided = load(tmp_path).scored(test.inputs, test.group)[1].argmax(1)
     assert np.mean(decided == test.label) == reported["accuracy"]
     rates = [decided[test.group == group].mean() for group in (0, 1)]
     assert rates == [group["positive_rate"] for group in reported["groups"].values()]

@@ -11,7 +11,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fairlab.errors import InputError
-from fairlab.models import checkpoint
+from fairlab.models.saved import load, save
 from fairlab.run.execute import execute
 from tests.examples import options, settings
 from tests.surgery.test_stepper import GPU
@@ -93,12 +93,11 @@ def test_a_missing_gpu_is_named_in_one_line(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "target", ["os.mkdir", "fairlab.models.checkpoint.Path", "fairlab.models.checkpoint.FORMAT"]
+    "target", ["os.mkdir", "fairlab.models.saved.Path", "fairlab.models.saved.FORMAT"]
 )
 @pytest.mark.parametrize("hidden", [False, True])
 def test_a_checkpoint_cannot_name_code_to_run(target, hidden, tmp_path):
-    run("dataset=toy_table strategy=pooled", tmp_path)
-    contents = torch.load(tmp_path / "model.pt")
+    contents = torch.load(Path(__file__).parents[1] / "released/format-2/models/linear/model.pt")
     backbone = {"_target_": target, "path": str(tmp_path / "made")}
     if hidden:
         backbone = OrderedDict(contents["backbone"], inputs=backbone)
@@ -106,7 +105,12 @@ def test_a_checkpoint_cannot_name_code_to_run(target, hidden, tmp_path):
     contents["backbone"] = backbone
     torch.save(contents, tmp_path / "model.pt")
     with pytest.raises(InputError, match="not one of fairlab's"):
-        checkpoint.load(tmp_path)
+        load(tmp_path)
+    run("dataset=toy_table dataset.rows=200 trainer.max_epochs=1", tmp_path / "new")
+    (model := load(tmp_path / "new")).predictor.backbone = backbone
+    save(model, tmp_path / "model.pt")
+    with pytest.raises(InputError, match="not one of fairlab's"):
+        load(tmp_path)
     assert not (tmp_path / "made").exists()
 
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 import torch
 
+from fairlab import load
 from fairlab.data.builtin import toy_table
 from fairlab.errors import InputError
 from fairlab.learners.postprocessed import Postprocessed
-from fairlab.models import checkpoint
 from fairlab.models.tables import MLP
 from fairlab.surgery.stepper import Stepper
 from tests.run.runs import FACES, TABLE, run, state_in
@@ -59,7 +59,7 @@ def test_a_run_cut_after_its_last_epoch_still_fits_its_thresholds(tmp_path):
     )
     run(tmp_path / "whole", *overrides)
     run(tmp_path / "resumed", *overrides, f"resume={tmp_path / 'whole'}")
-    assert state_in(tmp_path / "resumed")["classifiers.0.thresholds"].any()
+    assert load(tmp_path / "resumed").predictor.decider.rule.offsets.any()
     torch.testing.assert_close(state_in(tmp_path / "resumed"), state_in(tmp_path / "whole"))
 
 
@@ -111,8 +111,8 @@ def test_the_last_checkpoint_is_the_reported_model_wherever_the_run_ends(steps, 
         f"trainer.max_steps={steps}",
     )
     run(tmp_path, *TABLE, *overrides, "protocol.gap_of_sample=true")
-    saved = checkpoint.load(tmp_path).committee.members[0]
+    saved = load(tmp_path).predictor.committee.members[0]
     backbone = MLP(saved.backbone[0].in_features, [64, 64])
     loaded = Postprocessed.load_from_checkpoint(tmp_path / "last.ckpt", backbone=backbone)
     torch.testing.assert_close(loaded.model.state_dict(), saved.state_dict())
-    assert saved.thresholds.any()
+    assert saved.decider.rule.offsets.any()

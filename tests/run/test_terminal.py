@@ -1,12 +1,13 @@
 """The summary of a single run."""
 
 import copy
+import re
 
 import numpy as np
 import pytest
 
-from fairlab.evaluation.metrics import evaluate
 from fairlab.run.terminal import print_result
+from tests.examples import evaluate
 from tests.run.runs import TABLE, run
 
 
@@ -66,10 +67,14 @@ def test_a_bound_is_shown_with_its_origin_and_the_way_to_do_without(result, summ
     assert "Bound applied 0.02 on the parity gap, the default" in shown
     assert "learner=plain" in shown
     assert "asked" not in shown
+    figures = (result["summary"][key] for key in ("gap", "gap_without_bound", "accuracy"))
+    assert re.search(
+        "held-out gap {:.3f} 95%.*{:.3f} without.* accuracy {:.3f}".format(*figures), shown
+    )
     asked = run(tmp_path / "asked", *TABLE, "strategy=pooled", "fairness.max_gap=0.05")
     assert "Bound applied 0.05 on the parity gap, as asked" in summary(asked)
     plain = run(tmp_path / "plain", *TABLE, "strategy=pooled", "learner=plain")
-    assert "Bound" not in summary(plain)
+    assert "Bound applied none" in summary(plain)
 
 
 @pytest.mark.parametrize(

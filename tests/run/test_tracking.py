@@ -27,7 +27,8 @@ def test_a_linear_run_has_curves_by_iteration_that_end_at_its_result(strategy, t
     for curve, figure in {"val/loss": "loss", "accuracy": "accuracy", "dp_gap": "dp_gap"}.items():
         assert curves[curve][-1] == pytest.approx(result["validation"][figure], abs=1e-6)
     if strategy != "dro":  # whose objective moves
-        assert curves["train/loss"] == sorted(curves["train/loss"], reverse=True)
+        if strategy != "ensemble":  # whose median is not what any member minimises
+            assert curves["train/loss"] == sorted(curves["train/loss"], reverse=True)
         assert curves["val/loss"][-2] == pytest.approx(curves["val/loss"][-1], abs=0.01)
 
 

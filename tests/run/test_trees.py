@@ -9,7 +9,6 @@ from lightning import Trainer
 from fairlab import FairDataModule
 from fairlab.data.records import Dataset
 from fairlab.errors import InputError
-from fairlab.learners import ruling
 from fairlab.learners.regularized import Regularized
 from fairlab.models.trees import BoostedTrees
 from fairlab.predict import predict
@@ -108,20 +107,16 @@ def test_an_ensemble_copes_with_sources_of_one_row(model, tmp_path):
 
 @pytest.mark.parametrize(("share", "expected"), [(0.25, "validation"), (0, "train")])
 def test_a_memorising_networks_rule_is_set_on_validation_rows_and_never_on_test_rows(
-    share, expected, tmp_path, monkeypatch
+    share, expected, tmp_path
 ):
     rng = np.random.default_rng(0)
     noise = pd.DataFrame(rng.normal(size=(250, 30))).add_prefix("x")
     noise.assign(y=rng.integers(2, size=250), g=["a", "b"] * 125).to_csv(
         tmp_path / "noise.csv", index=False
     )
-    sizes, as_records = [], ruling.as_records
-    monkeypatch.setattr(
-        ruling, "as_records", lambda rows, n: sizes.append(len(rows.label)) or as_records(rows, n)
-    )
     chosen = f"strategy=pooled model=mlp optimizer.lr=0.03 batch_size=64 split.validation={share}"
-    train(tmp_path / "run", [tmp_path / "noise.csv"], f"{chosen} split.test=0.36")
-    assert sizes == [{"validation": 40, "train": 160}[expected]]
+    result = train(tmp_path / "run", [tmp_path / "noise.csv"], f"{chosen} split.test=0.36")
+    assert result["summary"]["rows"] == {"validation": 40, "train": 160}[expected]
 
 
 def test_a_lightning_checkpoint_holds_the_trees_and_their_rule(tmp_path):
@@ -134,5 +129,5 @@ def test_a_lightning_checkpoint_holds_the_trees_and_their_rule(tmp_path):
     path = trainer.checkpoint_callback.best_model_path
     loaded = Regularized.load_from_checkpoint(path, backbone=BoostedTrees(3), weights_only=True)
     inputs = data.tensors(data.test).inputs
-    assert loaded.model.decider.membership
+    assert loaded.model.decider.group_model
     assert torch.equal(loaded(inputs), model(inputs))

@@ -1,6 +1,6 @@
 """Encodes a whole table, with the features of all its columns side by side."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +11,34 @@ from fairlab.data.encoding.categories import Category
 from fairlab.data.encoding.differences import Difference, find_differences
 from fairlab.data.encoding.numbers import Number
 from fairlab.data.records import Column, Records
+from fairlab.store.plain import storable
 
 _BLOCK = 4096  # rows written at a time, which keeps the column-wise writes in the CPU's cache
 _WIDE = 128  # with more indicators than this, the rows are held sparsely
 
 
+@dataclass(frozen=True)
+class Centred:
+    """Stands in for the features `matrix - centre`, which would not be sparse."""
+
+    matrix: csr_array  # (n, width) float32
+    centre: np.ndarray  # (width,) float32
+
+    ndim = 2
+    dtype = np.dtype(np.float32)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Centred":
+        return Centred(self.matrix[rows], self.centre)
+
+    def __matmul__(self, other: np.ndarray) -> np.ndarray:
+        return self.matrix @ other - self.centre @ other
+
+
+@storable
 @dataclass(frozen=True)
 class Encoder:
     """Holds a code for each column, which turns its values into features.
@@ -60,9 +83,6 @@ class Encoder:
         fields = fields | {"codes": tuple(codes), "differences": tuple(differences)}
         return cls(**fields)
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
     @property
     def width(self) -> int:
         return sum(code.width for code in (*self.codes, *(d.code for d in self.differences)))
@@ -71,6 +91,25 @@ class Encoder:
     def is_wide(self) -> bool:
         """Whether there are so many indicators that all rows should be held as `sparse` ones."""
         return sum(code.width for code in self.codes if isinstance(code, Category)) > _WIDE
+
+    def features(self, inputs: np.ndarray, group: np.ndarray | None = None) -> Any:
+        """What the model reads (n, any): the raw columns, or dense or `Centred` features."""
+        group = np.zeros(len(inputs)) if group is None else group
+        if self.is_raw:
+            known = self.known(inputs)
+            return np.column_stack([known, group]) if self.with_group else known
+        return (
+            Centred(self.sparse(inputs, group), self.centre)
+            if self.is_wide
+            else self(inputs, group)
+        )
+
+    def encoded(self, records: Records) -> Records:
+        """The records with their `features` as inputs. Only raw columns keep their names."""
+        schema, columns = records.schema, records.schema.columns
+        columns += (Column(schema.group_name, schema.groups),) * self.with_group
+        schema = replace(schema, columns=columns if self.is_raw else ())
+        return records.replace(inputs=self.features(records.inputs, records.group), schema=schema)
 
     def __call__(self, inputs: np.ndarray, group: np.ndarray) -> np.ndarray:
         """(n, columns) and (n,) -> (n, width) float32."""

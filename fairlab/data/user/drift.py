@@ -6,12 +6,11 @@ import numpy as np
 
 from fairlab.data.encoding import Encoder, Number
 from fairlab.data.records import Column
-from fairlab.data.user.sheets import Notes
 
 BATCH = 20  # values from which their middle and spread say something
 
 
-def drift(inputs: np.ndarray, columns: Sequence[Column], encoder: Encoder) -> Notes:
+def drift(inputs: np.ndarray, columns: Sequence[Column], encoder: Encoder) -> tuple[str, ...]:
     """Notes on (n, columns) new rows, from the statistics that the encoder keeps anyway."""
     return tuple(
         f"Column {column.name!r} {finding}"

@@ -43,7 +43,7 @@ def infer(
     """The columns that are inputs, their (n, columns) float64 values, and notices."""
 
     def read(name: str) -> tuple[Column, np.ndarray] | str:
-        found = _column(pool, name, name in numeric, name in categorical)
+        found = read_column(pool, name, name in numeric, name in categorical)
         is_guessed = name not in numeric and name not in categorical
         if is_guessed and not isinstance(found, str) and names_the_source(found[1], source):
             return "other names for the source"
@@ -61,7 +61,7 @@ def infer(
                 columns.append(found[0])
                 yield found[1]
 
-    matrix = _side_by_side(kept(), len(pool), len(names))
+    matrix = side_by_side(kept(), len(pool), len(names))
     _check_width(columns)
     notes = tuple(f"Left out as {why}: {', '.join(names)}." for why, names in left_out.items())
     if left_out.keys() - {"empty", "lists or binary data"}:
@@ -82,10 +82,10 @@ def conform(pool: Pool, columns: Sequence[Column]) -> tuple[np.ndarray, Notes]:
             notes.extend(note)
             yield values
 
-    return _side_by_side(conformed(), len(pool), len(columns)), tuple(notes)
+    return side_by_side(conformed(), len(pool), len(columns)), tuple(notes)
 
 
-def _side_by_side(columns: Iterator[np.ndarray], rows: int, most: int) -> np.ndarray:
+def side_by_side(columns: Iterator[np.ndarray], rows: int, most: int) -> np.ndarray:
     """(rows, up to `most`) float64, written in tiles that fit the CPU's cache."""
     matrix, width = np.empty((rows, most)), 0
     tiles = [slice(start, start + 4096) for start in range(0, rows, 4096)]
@@ -127,7 +127,7 @@ def _conformed(pool: Pool, column: Column) -> tuple[np.ndarray, Notes]:
     return values, (note,)
 
 
-def _column(
+def read_column(
     pool: Pool, name: str, numeric: bool, categorical: bool
 ) -> tuple[Column, np.ndarray] | str:
     """A column and its (n,) values, or the reason why it is no input."""

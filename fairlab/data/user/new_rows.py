@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,15 +12,14 @@ import pyarrow as pa
 
 from fairlab.data import pictures
 from fairlab.data.records import JOIN, Schema
+from fairlab.data.user.frames import frame_of, pool_of, sparse_features
 from fairlab.data.user.groups import groups_of
 from fairlab.data.user.inputs import conform
 from fairlab.data.user.picture_names import locate
 from fairlab.data.user.pool import Paths, Pool, find_files, passed_over
-from fairlab.data.user.sheets import Layout, Notes, Sheet, listed
+from fairlab.data.user.sheets import Layout, Notes, listed
 from fairlab.data.user.spelling import as_text, few, has_no_text, key
 from fairlab.errors import InputError, suggest
-
-_FRACTIONS = ("floating", "mixed-integer-float", "decimal")
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,32 @@ class NewRows:
 
 
 def read_new_rows(
-    data: pd.DataFrame | Paths,
+    data: Any,
     schema: Schema,
     needs_group: bool,
-    layout: Layout,
-    folder: str | Path | None,
+    groups: Any = None,
+    folder: str | Path | None = None,
+    **options: Any,
 ) -> NewRows:
-    expected = [column.name for column in schema.columns]
-    expected += schema.group_name.split(JOIN) * needs_group
-    if isinstance(data, pd.DataFrame):
-        table, pool = data, Pool.of({Path("DataFrame"): _as_sheet(data)}, layout)
-        fillers = {}
+    """`data` is paths, or a table in memory. `groups` stands in for its columns of the group.
+
+    The `options` are those of a `Layout`, which default to training's.
+    """
+    layout = Layout.of(**options, missing=schema.missing)
+    layout = replace(layout, decimal=layout.decimal or schema.decimal)
+    named, of_group = [column.name for column in schema.columns], schema.group_name.split(JOIN)
+    expected = named + of_group * (needs_group and groups is None)
+    if not (named or schema.framing):  # the model was fitted to a sparse matrix
+        inputs = sparse_features(data)
+        table = pd.DataFrame(index=range(inputs.shape[0]))
+        group = _groups(None, groups, schema, needs_group, len(table))
+        return NewRows(table, np.ones(len(table), bool), inputs, group, ())
+    if not _are_paths(data):
+        table = data if isinstance(data, pd.DataFrame) else frame_of(data)
+        if not hasattr(data, "columns"):
+            table = frame_of(table, named)
+        numbers = [column.name for column in schema.columns if column.levels is None]
+        pool, fillers = pool_of(table, numbers, layout), {}
     elif schema.framing and (files := _pictures(data)):
         if needs_group:
             raise InputError(
@@ -65,14 +81,31 @@ def read_new_rows(
         raise InputError(" ".join([f"{pool.files[0]} has no row to score.", *notes]))
     _check_columns(pool, expected)
     pool = pool.only(is_scored)
-    group = groups_of(pool, schema) if needs_group else np.zeros(len(pool), dtype=np.int64)
+    group = _groups(pool, groups, schema, needs_group, len(pool))
     if schema.framing:
-        named = schema.picture_column
-        column = named if named and pool.has(named) else None
+        column = schema.picture_column
+        column = column if column and pool.has(column) else None
         files = locate(Path(folder or pool.files[0].parent).expanduser(), pool, column)
         return NewRows(table, is_scored, pictures.decode_files(files, schema.framing), group, notes)
     inputs, unseen = conform(pool, schema.columns)
     return NewRows(table, is_scored, inputs, group, notes + unseen)
+
+
+def _are_paths(data: Any) -> bool:
+    several = isinstance(data, list | tuple)
+    return all(isinstance(part, str | PathLike) for part in (data if several else [data]))
+
+
+def _groups(
+    pool: Pool | None, given: Any, schema: Schema, is_needed: bool, rows: int
+) -> np.ndarray:
+    if not is_needed:
+        return np.zeros(rows, dtype=np.int64)
+    if given is not None:
+        pool = pool_of(frame_of(given, schema.group_name.split(JOIN)))
+    if pool is None or len(pool) != rows:
+        raise InputError("This model decides by the group. Give sensitive_features for each row.")
+    return groups_of(pool, schema)
 
 
 def _check_columns(pool: Pool, needed: list[str]) -> None:
@@ -93,17 +126,6 @@ def _not_scored(files: list[str], kind: str) -> Notes:
     endings = ", ".join(sorted({Path(name).suffix or "none" for name in files}))
     note = f"Not scored: {len(files):,} file(s) whose ending ({endings}) is that of no {kind}"
     return (f"{note}: {few(files)}.",) if files else ()
-
-
-def _as_sheet(frame: pd.DataFrame) -> Sheet:
-    def cells(column: pd.Series) -> pa.Array:
-        if column.dtype == object:  # which may hold anything, even bytes that are no text
-            is_number = pd.api.types.infer_dtype(column) in _FRACTIONS
-            column = column.astype("Float64") if is_number else column.map(str, na_action="ignore")
-        return pa.array(column if column.dtype.kind in "iuf" else column.astype("string"))
-
-    columns = [cells(column) for _, column in frame.items()]
-    return Sheet.of_typed(pa.table(columns, list(map(str, frame.columns))), decimal="")
 
 
 def _as_frame(cells: pa.Table) -> pd.DataFrame:

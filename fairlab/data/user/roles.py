@@ -233,7 +233,7 @@ def _weights(pool: Pool, column: str | None) -> np.ndarray | None:
 
 def _labels(target: str, labels: Categories, roles: Roles) -> tuple[tuple[str, ...], np.ndarray]:
     """The classes' names, and each row's class."""
-    is_free = roles.for_audit and not roles.positive and not _evident(labels)
+    is_free = roles.for_audit and not roles.positive and not evident_positive(labels.keys)
     if is_free and 2 <= len(labels.keys) <= MAX_CLASSES:
         return labels.names, labels.codes
     positive = _positive(target, labels, roles.positive)
@@ -244,10 +244,10 @@ def _labels(target: str, labels: Categories, roles: Roles) -> tuple[tuple[str, .
     return sides, labels.among(positive)
 
 
-def _evident(labels: Categories) -> set[str]:
+def evident_positive(keys: Collection[str]) -> set[str]:
     """The key of the positive label, if there are two and their names say which it is."""
-    is_pair = len(labels.keys) == 2 and len(NO.intersection(labels.keys)) == 1
-    return set(YES.intersection(labels.keys) if is_pair else ())
+    is_pair = len(keys) == 2 and len(NO.intersection(keys)) == 1
+    return set(YES.intersection(keys) if is_pair else ())
 
 
 def _positive(target: str, labels: Categories, named: Sequence[str]) -> set[str]:
@@ -257,7 +257,7 @@ def _positive(target: str, labels: Categories, named: Sequence[str]) -> set[str]
         raise InputError(f"{found} A label needs two; name another target column.")
     if unknown := [name for name in named if key(name) not in labels.keys]:
         raise InputError(f"{found} The option `positive` names {unknown[0]!r}, which isn't one.")
-    positive = set(map(key, named)) or _evident(labels)
+    positive = set(map(key, named)) or evident_positive(labels.keys)
     if not positive:
         raise InputError(f"{found} Say which of them count as positive with the option `positive`.")
     if len(positive) == len(labels.keys):

@@ -33,7 +33,14 @@ class Layout:
     as_text: Collection[str] | None = None
 
     @classmethod
-    def of(cls, columns: Any, sheet: Any, decimal: str | None, missing: Any, encoding: Any) -> Self:
+    def of(
+        cls,
+        columns: Any = None,
+        sheet: Any = None,
+        decimal: str | None = None,
+        missing: Any = None,
+        encoding: Any = None,
+    ) -> Self:
         """From options as a command line gives them, where a name may have become a number."""
         sheet, encoding = (name and str(name) for name in (sheet, encoding))
         return cls(listed(columns), sheet, decimal, listed(missing), encoding)

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from fairlab.evaluation.intervals import gap_interval
-from fairlab.evaluation.metrics import evaluate
+from fairlab.errors import InputError, Notice
+from fairlab.fitting.rates import Rates, Sample
+from tests.examples import evaluate, labelled
 
 
 def test_two_groups_get_newcombes_published_interval():
     # Newcombe (1998), table II, example (a), method 10: 56/70 against 48/80.
-    interval = gap_interval(np.array([[56 / 70, 48 / 80]]), np.array([[70, 80]]))
+    interval = Rates(np.array([[56 / 70, 48 / 80]]), np.array([[70, 80]])).interval()
     assert interval == pytest.approx((0.0524, 0.3339), abs=1e-4)
 
 
@@ -18,7 +19,9 @@ def test_two_groups_get_newcombes_published_interval():
 )
 def test_intervals_cover_the_true_gap(truth, rows):
     draws = np.random.default_rng(0).binomial(rows, truth, (500, 1, len(truth))) / rows
-    low, high = np.transpose([gap_interval(rates, np.full(rates.shape, rows)) for rates in draws])
+    low, high = np.transpose(
+        [Rates(rates, np.full(rates.shape, rows)).interval() for rates in draws]
+    )
     assert np.mean((low <= np.ptp(truth)) & (np.ptp(truth) <= high)) >= 0.93
 
 
@@ -38,3 +41,18 @@ def test_weights_count_as_repeats_but_neither_they_nor_copies_narrow_an_interval
     upper = [found["intervals"]["dp_gap"][1] for found in (weighted, repeated, careless)]
     assert upper[0] == pytest.approx(upper[1], abs=0.005)
     assert upper[2] < upper[0] - 0.03
+
+
+def test_the_interval_of_a_fitted_rule_covers_although_its_rates_were_made_equal():
+    errors = np.random.default_rng(0).normal(0, (0.25 / 200) ** 0.5, (500, 20))
+    equal = Rates(np.full((1, 20), 0.5), np.full((1, 20), 200))
+    assert np.mean(np.ptp(errors, axis=1) <= equal.interval(is_fitted=True)[1]) >= 0.95
+    assert np.mean(np.ptp(errors, axis=1) <= equal.interval()[1]) < 0.5
+
+
+def test_a_constraint_without_two_groups_to_compare_is_refused():
+    rows = labelled([0, 1, 0, 0, 0, 1], [0, 0, 1, 1, 2, 2], "abc")
+    with pytest.raises(InputError, match="none in 'b'"):
+        Sample.of(rows[:4], "equal_opportunity").check("equal_opportunity")
+    with pytest.warns(Notice, match="other groups only"):
+        Sample.of(rows, "equalized_odds").check("equalized_odds")

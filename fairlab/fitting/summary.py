@@ -1,0 +1,110 @@
+"""What a rule did on the rows that it was set on, and the doubts that follow from it."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fairlab.data.records import Records
+from fairlab.errors import Notice
+from fairlab.fitting.goal import Goal
+from fairlab.fitting.rates import Sample
+from fairlab.store.plain import storable
+
+_DOUBTFUL = 0.05  # how far the interval may reach past the bound
+_NEARLY_ALL = 0.98
+_EXAMINED = 20  # the most inputs whose effect is examined
+_MATTERS = 0.05  # an effect matters if it turns this share of the rarer decisions
+
+Deciding = Callable[[int, float], tuple[np.ndarray, np.ndarray]]
+"""Some rows' logits and scores (n, K), once so much has been added to the input in a column."""
+
+
+@storable
+@dataclass(frozen=True)
+class Summary:
+    constraint: str
+    max_gap: float | None  # None if no bound was applied
+    gap: float
+    gap_interval: tuple[float, float]  # 95%, for the population
+    accuracy: float
+    gap_without_bound: float
+    accuracy_without_bound: float
+    doubtful: bool
+    rows: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "gap_interval", tuple(self.gap_interval))  # JSON gives a list
+
+    @classmethod
+    def of(cls, sample: Sample, goal: Goal, decisions: np.ndarray, unbounded: np.ndarray) -> Self:
+        """For the classes (n,) that the rule decides, and those decided without its bound."""
+        rows, rates = sample.rows, sample.rates(decisions)
+        interval = rates.interval(is_fitted=goal.max_gap is not None)
+        return cls(
+            goal.constraint,
+            goal.max_gap,
+            rates.gap,
+            interval,
+            float(np.average(decisions == rows.label, weights=rows.weight)),
+            sample.rates(unbounded).gap,
+            float(np.average(unbounded == rows.label, weights=rows.weight)),
+            doubtful=goal.max_gap is not None and interval[1] > goal.max_gap + _DOUBTFUL,
+            rows=len(rows),
+        )
+
+    def notice_doubt(self) -> None:
+        if not self.doubtful:
+            return
+        low, high = self.gap_interval
+        remedy = "Add rows of the smallest groups, or merge those groups."
+        if low > (self.max_gap or 0):
+            remedy = "Add inputs that tell more rows apart, or let the decisions use the group."
+        message = (
+            f"The bound of {self.max_gap:g} may not hold: on new rows the gap can be anywhere from "
+            f"{low:.3f} to {high:.3f} (95% interval). {remedy}"
+        )
+        warnings.warn(message, Notice, stacklevel=3)
+
+
+def notice_one_decision(decisions: np.ndarray, rows: Records, name: str, remedy: str = "") -> None:
+    """Warn if nearly all `decisions` (n,) are the same. The message calls the rows `name`."""
+    usual = np.bincount(decisions, rows.weight).argmax()
+    decided = np.average(decisions == usual, weights=rows.weight)
+    true = np.average(rows.label == usual, weights=rows.weight)
+    # Where the other label is rare, a good model decides for it rarely too.
+    if decided >= _NEARLY_ALL and 1 - decided <= (1 - true) / 2:
+        message = (
+            f"The model decides {rows.schema.label_levels[usual]!r} for {decided:.1%} of the "
+            f"{name}, of which {true:.1%} have that label. One decision for nearly everyone has a "
+            f"small gap, but that doesn't make it a fair or a useful model. {remedy}"
+        )
+        warnings.warn(message.strip(), Notice, stacklevel=4)
+
+
+def notice_reversed_inputs(rows: Records, deciding: Deciding) -> None:
+    """Name the numbers that move the model's decisions one way, and its rule's the other.
+
+    A rule that estimates the group does that to an input that marks the group (Lipton et al. 2018).
+    """
+    numbers = [place for place, column in enumerate(rows.schema.columns) if column.levels is None]
+    before = np.array(deciding(0, 0))
+    shift = np.diff(before[1] - before[0])[:, 0]
+    inputs = np.ma.masked_invalid(rows.inputs[:, numbers])
+    spread = inputs.std(0).filled(0)
+    link = np.abs((shift - shift.mean()) @ inputs.anom(0).filled(0)) / (spread + 1e-30)
+
+    rates, reversed_ = before.argmax(2).mean(1), []
+    for place in np.sort(np.argsort(-link)[:_EXAMINED]):
+        change = np.argmax(deciding(numbers[place], spread[place]), 2).mean(1) - rates
+        if change.prod() < 0 and (np.abs(change) > _MATTERS * np.minimum(rates, 1 - rates)).all():
+            reversed_.append(repr(rows.schema.columns[numbers[place]].name))
+    if reversed_:
+        message = (
+            f"The rule reverses the effect of {', '.join(reversed_)}: what the model counts "
+            "against a row now counts for it, because it marks a group. If that is not acceptable, "
+            "leave such a column out, or let the decisions use the group."
+        )
+        warnings.warn(message, Notice, stacklevel=3)

@@ -1,0 +1,143 @@
+"""A trained model with all that it needs to read new rows, and to decide on them."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from fairlab.data.encoding import Encoder
+from fairlab.data.records import Records, Schema
+from fairlab.data.user.drift import drift
+from fairlab.errors import DataWarning, InputError
+from fairlab.fitting.arrays import softmax
+from fairlab.fitting.calibration import Calibration
+from fairlab.fitting.cross_fitting import Given
+from fairlab.fitting.fair_model import FairModel
+from fairlab.fitting.summary import Summary, notice_reversed_inputs
+from fairlab.store.plain import storable
+
+if TYPE_CHECKING:
+    from fairlab.data.user.new_rows import NewRows
+    from fairlab.models.network import Network
+
+_REVIEWED_ROWS = 1000
+
+
+class Predictions(ABC):
+    """The methods of a scikit-learn classifier, which a fitted model and a loaded one share."""
+
+    classes_: Any
+
+    @abstractmethod
+    def _logits_and_scores(self, X: Any, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The calibrated logits (n, K), and the scores to which the rule has shifted them."""
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The fair decisions (n,)."""
+        scores = self._logits_and_scores(X, sensitive_features)[1]
+        return self.classes_[scores.argmax(1)]
+
+    def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The scores (n,), which are above 0 where the second class is decided."""
+        scores = self._logits_and_scores(X, sensitive_features)[1]
+        return scores[:, 1] - scores[:, 0]
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The probabilities (n, K), shifted so that the likeliest class is the decision."""
+        return softmax(self._logits_and_scores(X, sensitive_features)[1])
+
+    def calibrated_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The probabilities (n, K) as they are before the rule and the costs shift them."""
+        return softmax(self._logits_and_scores(X, sensitive_features)[0])
+
+
+@storable
+@dataclass(frozen=True)
+class TrainedModel(Predictions):
+    schema: Schema  # a `shareable_schema`
+    encoder: Encoder | None  # None for pictures, and for a sparse matrix
+    predictor: "FairModel | Network"
+    calibration: Calibration  # of the predictor's logits
+    labels: Sequence[Any] = ()  # the classes as a Python caller gave them
+    positive: int = 1  # of two classes
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.array(self.labels or self.schema.label_levels)
+
+    @property
+    def summary_(self) -> Summary | None:
+        """What its rule did on held-out rows, if it has one."""
+        return decider.summary if (decider := self.predictor.decider) else None
+
+    @property
+    def needs_group(self) -> bool:
+        """Whether predictions depend on the protected group, as an input or by thresholds."""
+        return self.schema.group_is_input or self.predictor.needs_group
+
+    def _features(self, inputs: Any, group: np.ndarray) -> Any:
+        """What the predictor reads, for inputs as `Records` holds them."""
+        return self.encoder.features(inputs, group) if self.encoder else inputs
+
+    def scored(
+        self, inputs: Any, group: np.ndarray, X: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The calibrated logits and the scores, both (n, K), of inputs as `Records` holds them.
+
+        A caller's own estimator reads `X`.
+        """
+        features = self._features(inputs, group)
+        logits, scores = self.predictor.logits_and_scores(
+            features if X is None else Given(X, features), group
+        )
+        return self.calibration(logits), scores
+
+    def embedded(self, inputs: Any, group: np.ndarray) -> np.ndarray:
+        """(n, width) what a network's head reads."""
+        if isinstance(self.predictor, FairModel) or not self.predictor.has_features:
+            raise InputError(
+                "Only a single network has features of its own. Train one, such as model=mlp."
+            )
+        return self.predictor.embedded(self._features(inputs, group))
+
+    def read(self, data: Any, groups: Any = None, **options: Any) -> "NewRows":
+        """New rows in the terms of training. Values that are unlike training's are warned of."""
+        from fairlab.data.user.new_rows import read_new_rows  # few runs need pandas and Arrow
+
+        rows = read_new_rows(data, self.schema, self.needs_group, groups, **options)
+        unusual = drift(rows.inputs, self.schema.columns, self.encoder) if self.encoder else ()
+        for note in (*rows.notes, *unusual):
+            warnings.warn(note, DataWarning, stacklevel=4)
+        return rows
+
+    def review(self, train: Records, moved: Callable[..., Any] = lambda *_: None) -> None:
+        """Give the notices that its rule calls for.
+
+        A caller's own estimator reads the `X` that `moved(rows, column, step)` gives.
+        """
+        if self.summary_:
+            self.summary_.notice_doubt()
+        decider = self.predictor.decider
+        if not (decider and decider.group_model and self.schema.columns):
+            return
+        rows = train[np.random.default_rng(0).permutation(len(train))[:_REVIEWED_ROWS]]
+
+        def deciding(column: int, step: float) -> tuple[np.ndarray, np.ndarray]:
+            inputs = rows.inputs + step * (np.arange(rows.inputs.shape[1]) == column)
+            logits, scores = self.scored(inputs, rows.group, moved(rows, column, step))
+            return logits + np.log(decider.rule.worth), scores
+
+        notice_reversed_inputs(rows, deciding)
+
+    def _logits_and_scores(self, X: Any, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+        rows = self.read(X.toarray() if self.encoder and sparse.issparse(X) else X, groups)
+        if not rows.is_scored.all():
+            raise InputError(
+                f"{rows.notes[-1]} Pass a DataFrame, or use fairlab.predict.predict, which leaves "
+                "such rows empty."
+            )
+        return self.scored(rows.inputs, rows.group)
