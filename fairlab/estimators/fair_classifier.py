@@ -220,7 +220,7 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         person = rows.person if people is None else codes_of("people", people, len(rows))[0]
         if rows.schema.columns:
             person = find_people(rows.inputs, rows.group, person)
-        is_input = self.group_at_prediction and self._is_own_model and bool(rows.schema.columns)
+        is_input = self.group_at_prediction and self._is_own_model and _are_large(rows)
         schema, weight = replace(rows.schema, group_is_input=is_input), _weights(weight, len(rows))
         rows = rows.replace(schema=schema, person=person, weight=weight)
         if np.ptp(rows.label[weight > 0]) == 0:
@@ -270,6 +270,12 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         ):  # X is not ours to judge
             rows = model.read(table, groups)
         return model.scored(rows.inputs, rows.group, X)
+
+
+def _are_large(rows: Records) -> bool:
+    """Whether a table's model may read the group. From small ones it would learn noise."""
+    sizes = np.bincount(rows.group)
+    return bool(rows.schema.columns) and (len(sizes) == 2 or bool(sizes.min() >= 1000))
 
 
 def _weights(weight: Any, rows: int) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 The dual of the rule's problem (Menon and Williamson 2018), smoothed at a temperature t, is
 
-    t mean(logsumexp((u - price(m)) / t)) + sum(radius |m|) - sum(bias m) + sum(give m^2) / 2,
+    t mean(logsumexp((u - price(m)) / t)) + sum(radius |m| - bias m + give m^2 / 2),
 
-where u is each row's expected worth of each class, and the m of each kind of rate sum to 0.
+where u is each row's expected worth of each class, the bias is a counted rate less its noise
+and less the rate that the probabilities foretell, and the m of each kind of rate sum to 0.
 """
 
 from collections.abc import Callable
@@ -39,7 +40,7 @@ class Dual:
         multipliers, decisions = np.zeros_like(self._shares), self.worth.argmax(0)
         for temperature in _TEMPERATURES:
             windows = windows_for(decisions)
-            bias = self.sample.shares(decisions) - windows.noise - self.predicted(decisions)
+            bias = self.sample.shares(decisions) - windows.noise - self._predicted(decisions)
             multipliers = self._minimum(multipliers, windows, bias, temperature)
             decisions = self._surplus(multipliers).argmax(0)
 
@@ -51,7 +52,7 @@ class Dual:
         # Hard decisions can't split tied rows as soft ones do, so the undivided problem decides.
         return self._prices(max(_SCALES, key=value) * multipliers)
 
-    def predicted(self, decisions: np.ndarray) -> np.ndarray:
+    def _predicted(self, decisions: np.ndarray) -> np.ndarray:
         """The expected rates (R, G) of hard (n,) or soft (K, n) decisions."""
         soft = np.eye(len(self.worth))[:, decisions] if decisions.ndim == 1 else decisions
         table = (self._joint @ (soft * self.weight).T).reshape(len(self._shares.T), -1, len(soft))
@@ -72,11 +73,11 @@ class Dual:
         def dual(point: np.ndarray) -> tuple[float, np.ndarray]:
             surplus = self._surplus(m := balanced(point)) / temperature
             powers = np.exp(surplus - (top := surplus.max(0)))
-            total, size = powers.sum(0), np.hypot(m, 1e-3 * unit + 1e-9)
+            total, size = powers.sum(0), np.hypot(m, 1e-3 * unit + 1e-9)  # |m| without its corner
             value = temperature * self.weight @ (top + np.log(total))
             value += (windows.radius * size - bias * m + windows.give * m**2 / 2).sum()
             slope = windows.radius * m / size - bias + windows.give * m
-            slope -= self.predicted(powers / total)
+            slope -= self._predicted(powers / total)
             return value, (unit * (slope - (share * slope).sum(1, keepdims=True))).ravel()
 
         options = {"ftol": 1e-10, "gtol": 2e-5}

@@ -67,15 +67,14 @@ def fit_rule(
         return unbounded, unbounded
     scores = plain.scores(logits, rows.group)
     own = sample.rates(decisions := scores.argmax(1))
-    dual = Dual(sample, softmax(logits), plain.worth, membership)
-    predicted = None if membership is None else dual.predicted(decisions)
 
     def windows(decisions: np.ndarray) -> Windows:
-        return Windows.of(goal, sample.rates(decisions), own, predicted)
+        return Windows.of(goal, sample.rates(decisions), own)
 
     if not windows(decisions).charge(own.values):
         return plain, unbounded
     if membership is not None or len(plain.worth) > 2:
+        dual = Dual(sample, softmax(logits), plain.worth, membership)
         return replace(plain, prices=dual.solve(windows)), unbounded
     # The model's probability is less noisy than the label.
     chance = np.eye(2)[rows.label] if offsets is None else softmax(logits + offsets[rows.group])
@@ -87,7 +86,8 @@ def _group_offsets(logits: np.ndarray, sample: Sample) -> np.ndarray:
     """What calibrates the logits in each group (G, K): one Newton step of a ridge regression."""
     rows, chance, classes = sample.rows, softmax(logits), logits.shape[1]
     misses, bends = np.eye(classes)[rows.label] - chance, chance * (1 - chance)
-    weight, groups = rows.weight / rows.weight.mean(), len(rows.schema.groups)
+    weight = rows.weight / rows.weight.sum() * len(np.unique(rows.person))
+    groups = len(rows.schema.groups)
     miss, bend = (
         [np.bincount(rows.group, weight * v, groups) for v in a.T] for a in (misses, bends)
     )

@@ -10,35 +10,37 @@ from fairlab.errors import InputError
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.rates import Rates, ratio
 
-_GIVE = 0.6  # a rate's `give`, in standard errors
+# What is paid for each of a group's decisions that must change, in correct decisions, if its rate
+# lies one standard error outside its window.
+_PRICE = 4.5
+_MOST_NOISE = 3.0  # standard errors
 _NO_GIVE = 1e-7
-# A rate that the inputs predict is wrong by about this much, plus half its distance from the rest.
-_LEAST_MODEL_ERROR = 0.005
 
 
 @dataclass(frozen=True)
 class Windows:
-    """Asks that each rate, less its `noise`, lie within its `radius` of a centre that all share."""
+    """Asks that each rate, less its `noise`, lie within its `radius` of a centre that all share.
+
+    A rate that lies e outside is charged e^2 / (2 give) in accuracy. The larger a group is, and the
+    better its rate is known, the less give it has.
+    """
 
     noise: np.ndarray  # the part of a rate that is put down to sampling
     radius: np.ndarray
-    give: np.ndarray  # a rate that lies e outside is charged e^2 / (2 give) in accuracy
+    give: np.ndarray
 
     @classmethod
-    def of(cls, goal: Goal, rates: Rates, plain: Rates, predicted: np.ndarray | None) -> Self:
-        """The windows for a rule that has about these `rates`.
-
-        `plain` has those of the model's own decisions. For a rule that is not told the group,
-        `predicted` is what its estimate of the group makes of them.
-        """
+    def of(cls, goal: Goal, rates: Rates, own: Rates) -> Self:
+        """For a rule that has about these `rates`, on a model whose decisions have its `own`."""
         assert goal.max_gap is not None
         variance = _variance(rates, goal.max_gap)
         noise, margin, give = np.zeros_like(variance), 0.0, np.full_like(variance, _NO_GIVE)
         if goal.confidence is not None:
             margin = _margin(variance, rates, goal.max_gap, goal.confidence) / 2
         elif not goal.of_sample:
-            noise, trust = _shrink(plain, predicted, _variance(plain, goal.max_gap))
-            margin, give = np.sqrt(trust * variance), give + _GIVE * np.sqrt(variance)
+            noise, trust = _shrink(own, _variance(own, goal.max_gap))
+            margin, share = np.sqrt(trust * variance), ratio(rates.rows, _total(rates.rows))
+            give += ratio(np.sqrt(variance), _PRICE * share)
         # A rate moves by a row at a time, and would step over any narrower window.
         radius = np.maximum(goal.max_gap / 2 - margin, ratio(0.5, rates.rows))
         return cls(noise, np.where(rates.rows > 0, radius, 1), give)
@@ -74,26 +76,20 @@ def _margin(variance: np.ndarray, rates: Rates, max_gap: float, confidence: floa
     return margin
 
 
-def _shrink(
-    plain: Rates, predicted: np.ndarray | None, variance: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """What shrinking towards a prior takes off each rate, and the share of its distance that stays.
+def _shrink(rates: Rates, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What shrinking towards the mean takes off each rate, and the share that it leaves.
 
-    The prior is the predicted rate, or else the groups' mean. The true rates' variance around it
-    is estimated after DerSimonian and Laird (1986).
+    The true rates' variance is estimated after DerSimonian and Laird (1986). Three groups or fewer
+    say too little of it to be shrunk at all (Morris 1983).
     """
-    precision, groups = ratio(1, variance), _total(plain.rows > 0)
-    distance = plain.values if predicted is None else plain.values - predicted
-    spread = _total(precision * (distance - _mean(distance, precision)) ** 2) - (groups - 1)
+    values, precision, groups = rates.values, ratio(1, variance), _total(rates.rows > 0)
+    spread = _total(precision * (values - _mean(values, precision)) ** 2) - (groups - 1)
     between = ratio(spread.clip(min=0), _total(precision) - _mean(precision, precision))
-    if predicted is None:
-        distance = distance - _mean(distance, ratio(plain.rows > 0, between + variance))
-        # Three groups or fewer say too little of that variance to be shrunk (Morris 1983).
-        removed = ratio(variance, between + variance) * ratio(groups - 3, groups - 1).clip(min=0)
-    else:
-        model_error = _LEAST_MODEL_ERROR**2 + (predicted - _mean(predicted, plain.rows)) ** 2 / 4
-        removed = variance / (between + model_error + variance)
-    return removed * distance, 1 - removed
+    removed = ratio(variance, between + variance) * ratio(groups - 3, groups - 1).clip(min=0)
+    noise = removed * (values - _mean(values, ratio(rates.rows > 0, between + variance)))
+    # One small group that really differs is not lost among large ones (Efron and Morris 1972).
+    limit = _MOST_NOISE * np.sqrt(variance)
+    return noise.clip(-limit, limit), 1 - removed
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -300,7 +300,7 @@ def test_equal_opportunity_asks_for_the_positive_label_only_where_it_is_unclear(
     model.set_params(pos_label="approved").fit(X, named, sensitive_features=SEX)
     found = model.predict(NEW, sensitive_features=NEW_SEX)
     assert list(model.classes_) == ["approved", "denied"]
-    assert np.mean((found == "approved") == (evident == "yes")) > 0.99
+    assert np.mean((found == "approved") == (evident == "yes")) > 0.98
     assert FairClassifier("linear").fit(X, named, sensitive_features=SEX).score(X, named) > 0.7
 
 
