@@ -34,6 +34,7 @@ def predict(
 
     Both probabilities are the positive label's. The first is above 0.5 where that label is
     predicted. The second says how likely it is, and no rule for a gap has shifted it.
+    More than two classes get both for each class, as in `probability_low`.
     With `features`, a network's representation follows as `feature_0`, `feature_1` and so on.
 
     For a model of images, `data` is pictures, folders of them, or a table that names pictures in
@@ -50,11 +51,12 @@ def predict(
     layout = {"columns": columns, "decimal": decimal, "sheet": sheet, "encoding": encoding}
     rows = model.read(data, folder=folder, **layout)
     logits, scores = model.scored(rows.inputs, rows.group)
-    added = {
-        "probability": softmax(scores)[:, model.positive],
-        "prediction": model.classes_[scores.argmax(1)],
-        "calibrated_probability": softmax(logits)[:, model.positive],
-    }
+    shown = {"": model.positive}
+    if len(model.classes_) > 2:
+        shown = {f"_{name}": place for place, name in enumerate(model.classes_)}
+    added = {f"probability{name}": softmax(scores)[:, place] for name, place in shown.items()}
+    added["prediction"] = model.classes_[scores.argmax(1)]
+    added |= {f"calibrated_probability{n}": softmax(logits)[:, place] for n, place in shown.items()}
     if features:
         columns_of_features = enumerate(model.embedded(rows.inputs, rows.group).T)
         added |= {f"feature_{index}": values for index, values in columns_of_features}

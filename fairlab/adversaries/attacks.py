@@ -17,7 +17,8 @@ def flip_protected(source: Records, pool: Records, rng: Generator) -> Records:
 
 
 def flip_label(source: Records, pool: Records, rng: Generator) -> Records:
-    return source.replace(label=1 - source.label)
+    """Of more than two classes, each label becomes the next."""
+    return source.replace(label=(source.label + 1) % len(source.schema.label_levels))
 
 
 def flip_both(source: Records, pool: Records, rng: Generator) -> Records:
@@ -29,18 +30,18 @@ def shuffle_protected(source: Records, pool: Records, rng: Generator) -> Records
 
 
 def overwrite_protected(source: Records, pool: Records, rng: Generator) -> Records:
-    _require_two_groups(source, "overwrite_protected")
+    _require_two(source, "overwrite_protected")
     return source.replace(group=source.label)
 
 
 def overwrite_label(source: Records, pool: Records, rng: Generator) -> Records:
-    _require_two_groups(source, "overwrite_label")
+    _require_two(source, "overwrite_label")
     return source.replace(label=source.group)
 
 
 def resample_protected(source: Records, pool: Records, rng: Generator) -> Records:
     """Replace the rows whose label differs from their group by pooled rows where the two agree."""
-    _require_two_groups(source, "resample_protected")
+    _require_two(source, "resample_protected")
     parts = []
     for group in (0, 1):
         donors = _cell(pool, group, label=group)
@@ -56,7 +57,7 @@ def random_anchor(source: Records, pool: Records, rng: Generator, *, group: int)
     The source's negatives give way to positives from outside `group`, and its positives to
     negatives from inside it. Too few neighbours are repeated whole, so a source can grow.
     """
-    _require_two_groups(source, f"random_anchor_{group}")
+    _require_two(source, f"random_anchor_{group}")
     parts = []
     for side, label in ((1 - group, 0), (group, 1)):
         wanted = int((source.label == label).sum())
@@ -74,7 +75,7 @@ def random_anchor(source: Records, pool: Records, rng: Generator, *, group: int)
 
 def random(source: Records, pool: Records, rng: Generator) -> Records:
     """One of the other nine attacks, drawn afresh for each source."""
-    _require_two_groups(source, "random")
+    _require_two(source, "random")
     return list(ATTACKS.values())[rng.integers(len(ATTACKS))](source, pool, rng)
 
 
@@ -111,9 +112,11 @@ def _squared_distances(anchor: np.ndarray, pool: Records, rows: np.ndarray) -> n
     return np.nansum(np.where(is_number, np.square(points - anchor), one_hot), axis=1)
 
 
-def _require_two_groups(records: Records, attack: str) -> None:
-    if (count := len(records.schema.groups)) != 2:
+def _require_two(records: Records, attack: str) -> None:
+    groups, classes = len(records.schema.groups), len(records.schema.label_levels)
+    if (groups, classes) != (2, 2):
         raise InputError(
-            f"{attack} is defined for two groups, and this data has {count}. "
+            f"{attack} is defined for two groups and two classes, and this data has {groups} "
+            f"groups and {classes} classes. "
             "Use adversary=flip_label, flip_protected or shuffle_protected."
         )

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fairlab.data.pixels import concatenate
+from fairlab.errors import InputError, suggest
 from fairlab.store.digests import digest
 from fairlab.store.plain import storable
 
@@ -24,6 +25,7 @@ class Column:
     levels: tuple[str, ...] | None = None
     units: tuple[str, ...] = ()  # the signs of a user's numbers, such as "%", or "" for none
     decimal: str | None = None  # their decimal mark, where training settled it
+    monotone: int = 0  # 1 or -1 if a model's score may only rise or only fall with it
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -45,7 +47,7 @@ class Schema:
     """What the numbers in `Records` stand for."""
 
     label_name: str
-    label_levels: tuple[str, ...]  # negative, positive; only an audit takes more classes
+    label_levels: tuple[str, ...]  # the classes; of two in a file, the positive is the second
     group_name: str
     groups: tuple[str, ...]
     sources: tuple[str, ...] = ()  # empty where a dataset has no natural sources and is yet uncut
@@ -71,6 +73,14 @@ class Schema:
         }
         return cls(**{**fields, **restored})
 
+    def place_of(self, name: object) -> int:
+        """The index of an input column, whatever the case of its name."""
+        names = [column.name.casefold() for column in self.columns]
+        if str(name).casefold() not in names:
+            hint = suggest(str(name), [column.name for column in self.columns])
+            raise InputError(f"There is no input {name!r}. {hint if names else 'Give a table.'}")
+        return names.index(str(name).casefold())
+
 
 @dataclass(frozen=True)
 class Records:
@@ -83,7 +93,7 @@ class Records:
 
     schema: Schema
     inputs: np.ndarray  # (n, columns) floats with NaN for missing, or (n, size, size, 3) uint8
-    label: np.ndarray  # (n,) 0 or 1
+    label: np.ndarray  # (n,) index into schema.label_levels
     group: np.ndarray  # (n,) index into schema.groups
     source: np.ndarray  # (n,) index into schema.sources
     person: np.ndarray  # (n,) rows that share a number stay on one side of every split

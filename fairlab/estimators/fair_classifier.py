@@ -62,6 +62,12 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         What an error on each class costs: a dictionary by label, or "balanced".
     pos_label
         The label whose rate equal opportunity compares, unless the labels make that plain.
+    min_ratio
+        The least share of the highest group's rate that the lowest must reach, beside `max_gap`.
+    strata
+        The input column within each of whose values the bound holds.
+    monotone
+        For numeric columns, 1 if a higher value may never hurt, and -1 if it may never help.
     bins
         For a numeric protected attribute: a number of bins, or the values at which one begins.
     random_state
@@ -96,6 +102,9 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         confidence: float | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
         pos_label: Any = None,
+        min_ratio: float | None = None,
+        strata: Any = None,
+        monotone: Mapping[Any, int] | None = None,
         bins: int | Sequence[float] | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -106,6 +115,9 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         self.confidence = confidence
         self.class_weight = class_weight
         self.pos_label = pos_label
+        self.min_ratio = min_ratio
+        self.strata = strata
+        self.monotone = monotone
         self.bins = bins
         self.random_state = random_state
 
@@ -136,7 +148,7 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         encoder = None
         if rows.schema.columns:
             encoder = Encoder.fit(rows, with_group=rows.schema.group_is_input)
-            encoder = replace(encoder, is_raw=recipe.flexible is not None)
+            encoder = replace(encoder, is_raw=recipe.flexible is not None or goal.names_columns)
         read = encoder.encoded(rows) if encoder else rows
         if not self._is_own_model:
             read = read.replace(inputs=Given(_safe_indexing(X, rows.row), read.inputs))
@@ -167,7 +179,6 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
@@ -196,11 +207,16 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         return X
 
     def _records(self, X: Any, y: Any, groups: Any, weight: Any, people: Any) -> Records:
-        y = column_or_1d(y, warn=True)
-        codes_of("y", y, X.shape[0])
-        if (kind := type_of_target(y, "y", raise_unknown=True)) != "binary":
-            cause = "Unknown label type" if kind == "continuous" else "Merge its classes into two"
-            raise InputError(f"Only binary classification is supported. y is {kind}. {cause}.")
+        if (
+            np.ndim(y := np.asarray(y) if hasattr(y, "__array__") else y) == 2
+            and np.shape(y)[1] > 1
+        ):
+            raise InputError("y holds several targets. Fit one classifier for each.")
+        codes_of("y", y := column_or_1d(y, warn=True), X.shape[0])
+        if type_of_target(y, "y", raise_unknown=True) == "continuous":
+            raise InputError(
+                "Unknown label type: y is continuous. Cut it into classes, as by pd.cut."
+            )
         if groups is None and (self.max_gap is not None or self.group_at_prediction):
             raise InputError(
                 "fit needs sensitive_features=. In a Pipeline or a search, first call "
@@ -234,21 +250,35 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
             if unknown := set(costs) - set(labels):
                 raise InputError(f"class_weight names {unknown.pop()!r}, which is no label in y.")
             costs = [costs.get(label, 1.0) for label in labels]
+        if self.monotone and not self._is_own_model:
+            raise InputError("monotone needs the built-in models. Leave `estimator` out.")
+        is_one_sided = self.min_ratio is not None or (
+            self.max_gap is not None and self.constraint == "equal_opportunity"
+        )
         keys = list(map(key, labels))
         evident = evident_positive(keys)
         if self.pos_label is not None and self.pos_label not in labels:
             raise InputError(f"pos_label is {self.pos_label!r}, and y's labels are {labels}.")
         if self.pos_label is not None:
             positive = labels.index(self.pos_label)
-        elif evident or self.max_gap is None or self.constraint != "equal_opportunity":
+        elif evident or len(labels) > 2 or not is_one_sided:
             positive = keys.index(evident.pop()) if evident else 1
         else:
             raise InputError(
-                "Equal opportunity compares the rows that deserve the positive label. Say which of "
-                f"{labels} that is, with pos_label=."
+                "Equal opportunity and min_ratio compare the rates of the positive label. Say "
+                f"which of {labels} that is, with pos_label=."
             )
-        options = {"knows_group": self.group_at_prediction, "class_weight": costs}
-        return Goal(self.max_gap, self.constraint, self.confidence, positive=positive, **options)
+        return Goal(
+            self.max_gap,
+            self.constraint,
+            self.confidence,
+            knows_group=self.group_at_prediction,
+            class_weight=costs,
+            positive=positive,
+            min_ratio=self.min_ratio,
+            strata=self.strata,
+            monotone=self.monotone,
+        )
 
     def _logits_and_scores(self, X: Any, groups: Any) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self, "model_")

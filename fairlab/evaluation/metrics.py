@@ -16,46 +16,71 @@ from fairlab.data.records import Records
 from fairlab.fitting.criteria import GAPS
 from fairlab.fitting.rates import Rates, Sample
 
-_ODDS = "true_positive_rate", "false_positive_rate"
 _FEWEST_ROWS = 10  # a group with fewer is small: one decision moves its rate by more than 0.1
 
 
 def count(
-    prediction: Tensor, label: Tensor, group: Tensor, groups: int, weight: Tensor | None = None
+    prediction: Tensor,
+    label: Tensor,
+    group: Tensor,
+    groups: int,
+    weight: Tensor | None = None,
+    classes: int = 2,
 ) -> Tensor:
     """The rows' counts (groups, label, prediction), given each of those for every row (n,)."""
-    cell = 4 * group + 2 * label.long() + prediction.long()
+    cell = (group * classes + label.long()) * classes + prediction.long()
     weight = torch.ones_like(cell) if weight is None else weight
-    return weight.new_zeros(4 * groups).index_add_(0, cell, weight).view(-1, 2, 2)
+    return (
+        weight.new_zeros(groups * classes**2).index_add_(0, cell, weight).view(groups, classes, -1)
+    )
 
 
-def summarise(counts: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
-    """The figures of `result.json` for counts (groups, label, prediction)."""
-    groups = {name: _rates(table) for name, table in zip(names, counts, strict=True)}
-    present = [rates for rates in groups.values() if rates["accuracy"] is not None]
-    overall = _rates(counts.sum(axis=0))
-    base, recall, fallout = (overall[k] for k in ("base_rate", *_ODDS))
+def summarise(
+    counts: np.ndarray, names: Sequence[str], classes: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The figures of `result.json` for counts (groups, label, prediction).
 
-    def gap(rate: str) -> float | None:
-        values = [rates[rate] for rates in present]
-        return None if len(values) < 2 or None in values else max(values) - min(values)
+    Of more than two `classes`, each is set against the rest, and a gap is the largest of any class.
+    """
+    compared = [1] if counts.shape[1] == 2 else range(counts.shape[1])
+    tables = [[_rates(table, k) for k in compared] for table in counts]
+    present = [rates for rates, table in zip(tables, counts, strict=True) if table.any()]
 
-    odds = [value for rate in _ODDS if (value := gap(rate)) is not None]
+    def gap(*rates: str) -> float | None:
+        values = np.array([[c[rate] for c in group for rate in rates] for group in present], float)
+        return (
+            None
+            if len(values) < 2 or np.isnan(values).any()
+            else float(np.ptp(values, axis=0).max())
+        )
+
+    groups = {}
+    for name, table, rates in zip(names, counts, tables, strict=True):
+        by_class = {"classes": dict(zip(classes or map(str, compared), rates, strict=False))}
+        groups[name] = {"count": int(table.sum()), **(by_class if rates[1:] else rates[0])}
+        groups[name]["accuracy"] = _share(table.trace(), table.sum())
+    total = counts.sum(0)
+    recalls = [
+        right / rows for right, rows in zip(total.diagonal(), total.sum(1), strict=True) if rows
+    ]
+    decided = [rates[0]["positive_rate"] for rates in present if not rates[1:]]
     return {
-        "accuracy": overall["accuracy"],
-        "balanced_accuracy": None if None in (recall, fallout) else (recall + 1 - fallout) / 2,
-        "majority_accuracy": None if base is None else max(base, 1 - base),
+        "accuracy": _share(total.trace(), total.sum()),
+        "balanced_accuracy": float(np.mean(recalls)) if recalls[1:] else None,
+        "majority_accuracy": _share(total.sum(1).max(), total.sum()),
         "dp_gap": gap("positive_rate"),
+        "dp_ratio": _share(min(decided), max(decided)) if decided[1:] else None,
         "equal_opportunity_gap": gap("true_positive_rate"),
-        "eo_gap": max(odds) if len(odds) == 2 else None,
+        "eo_gap": gap("true_positive_rate", "false_positive_rate"),
         "groups": groups,
     }
 
 
 def tally(decisions: np.ndarray, rows: Records) -> np.ndarray:
     """`count` for the decided classes (n,) of some records."""
-    cell = 4 * rows.group + 2 * rows.label + decisions
-    return np.bincount(cell, rows.weight, 4 * len(rows.schema.groups)).reshape(-1, 2, 2)
+    shape = len(rows.schema.groups), *[len(rows.schema.label_levels)] * 2
+    cell = np.ravel_multi_index((rows.group, rows.label, decisions), shape)
+    return np.bincount(cell, rows.weight, np.prod(shape)).reshape(shape)
 
 
 def log_loss(scores: np.ndarray, rows: Records) -> float:
@@ -71,7 +96,7 @@ def evaluate(scores: np.ndarray, rows: Records) -> dict[str, Any]:
     the other groups, if two remain. A group is small if it has few rows, or none for a rate.
     """
     decisions, names = scores.argmax(1), rows.schema.groups
-    figures = summarise(tally(decisions, rows), names)
+    figures = summarise(tally(decisions, rows), names, rows.schema.label_levels)
     for name, size in zip(
         names, sizes := np.bincount(rows.group, minlength=len(names)), strict=True
     ):
@@ -91,7 +116,10 @@ def evaluate(scores: np.ndarray, rows: Records) -> dict[str, Any]:
                 "interval": list(others.interval()),
                 "left_out": left_out,
             }
-    area = auc(scores[:, 1] - scores[:, 0], rows.label, rows.weight)
+    classes = range(scores.shape[1] == 2, scores.shape[1])  # each against the rest
+    odds = {k: scores[:, k] - np.logaddexp.reduce(np.delete(scores, k, 1).T) for k in classes}
+    areas = [a for k in classes if (a := auc(odds[k], rows.label == k, rows.weight)) is not None]
+    area = float(np.mean(areas)) if areas else None
     gaps = {"intervals": intervals, "without_small_groups": without_small}
     return {"auc": area} | figures | gaps | {"loss": log_loss(scores, rows)}
 
@@ -122,29 +150,33 @@ class Fairness(Metric):
     counts: Tensor
     full_state_update = False
 
-    def __init__(self, groups: Sequence[str], **options: Any) -> None:
+    def __init__(self, groups: Sequence[str], classes: int = 2, **options: Any) -> None:
         super().__init__(**options)
         self.groups = groups
-        self.add_state("counts", torch.zeros(len(groups), 2, 2, dtype=torch.long), "sum")
+        self.add_state(
+            "counts", torch.zeros(len(groups), classes, classes, dtype=torch.long), "sum"
+        )
 
     def update(
         self, prediction: Tensor, label: Tensor, group: Tensor, weight: Tensor | None = None
     ) -> None:
-        self.counts = self.counts + count(prediction, label, group, len(self.groups), weight)
+        self.counts = self.counts + count(
+            prediction, label, group, len(self.groups), weight, len(self.counts[0])
+        )
 
     def compute(self) -> dict[str, Any]:
         return summarise(self.counts.cpu().numpy(), self.groups)
 
 
-def _rates(table: np.ndarray) -> dict[str, Any]:
-    """The rates in one table of counts (label, prediction)."""
+def _rates(table: np.ndarray, k: int) -> dict[str, Any]:
+    """The rates of class `k` in one table of counts (label, prediction)."""
+    rows, own, decided = table.sum(), table[k].sum(), table[:, k].sum()
+    others = np.delete(table, k, 0)
     return {
-        "count": int(table.sum()),
-        "base_rate": _share(table[1].sum(), table.sum()),
-        "positive_rate": _share(table[:, 1].sum(), table.sum()),
-        "true_positive_rate": _share(table[1, 1], table[1].sum()),
-        "false_positive_rate": _share(table[0, 1], table[0].sum()),
-        "accuracy": _share(table.trace(), table.sum()),
+        "base_rate": _share(own, rows),
+        "positive_rate": _share(decided, rows),
+        "true_positive_rate": _share(table[k, k], own),
+        "false_positive_rate": _share(others[:, k].sum(), others.sum()),
     }
 
 

@@ -23,6 +23,6 @@ def softmax(logits: Any) -> Any:
     if namespace(logits) is not np:
         return logits.softmax(1)
     powers = np.array(logits.T, order="C")  # NumPy is slow to reduce short rows
-    powers -= powers.max(0)
+    powers -= powers.max(0, initial=-np.inf)
     np.exp(powers, out=powers)
     return (powers / powers.sum(0)).T

@@ -74,7 +74,7 @@ class Boosting:
         import lightgbm
 
         rows, classes = len(train) + len(held_out or ()), len(train.schema.label_levels)
-        settings = self.for_rows(rows)
+        settings, signs = self.for_rows(rows), [column.monotone for column in train.schema.columns]
         caution = int(np.clip(rows / 800, 10, 50))  # damps splits on a category's rarer levels
         parameters = {
             "objective": "binary" if classes == 2 else "multiclass",
@@ -92,6 +92,7 @@ class Boosting:
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
+            "monotone_constraints": signs if any(signs) else [],
             **_threads(),
         }
         columns = enumerate(train.schema.columns)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -82,13 +83,17 @@ class Recipe:
     linear: Family = fit_logistic
 
     def cross_fit(self, rows: Records, folds: Folds, goal: Goal) -> CrossFit:
-        if self.flexible is None:
+        if self.flexible is None and not rows.schema.columns:
             return CrossFit.of(self.linear, rows, folds)
+        if self.flexible is None:
+            return _linear_part(rows, folds, np.inf)
         fitted = CrossFit.of(self.flexible, rows, folds)
         if not self.or_linear and goal.max_gap is None:
             return fitted
         shares = _SHARES if self.or_linear else _SHARES[:1]
-        return fitted.blended(_linear_part(_own(rows), folds), shares, rows[folds.held_out])
+        return fitted.blended(
+            _linear_part(_own(rows), folds, _ROWS_A_WEIGHT), shares, rows[folds.held_out]
+        )
 
     def for_groups(self) -> "Recipe":
         if self.flexible is None:
@@ -99,8 +104,10 @@ class Recipe:
 
 def fit_model(rows: Records, recipe: Recipe, goal: Goal, rng: np.random.Generator) -> FairModel:
     """Fit the model, and set the rule on its held-out scores, or on its own under `of_sample`."""
-    folds = Folds.deal(rows, rng)
-    if goal.of_sample and not recipe.flexible:  # nothing needs the folds' models
+    rows, folds = _for_goal(rows, goal), Folds.deal(rows, rng)
+    if (
+        goal.of_sample and not rows.schema.columns and not recipe.flexible
+    ):  # nothing needs the folds' models
         scorer = fit(recipe.linear, rows)
     else:
         scorer = (fitted := recipe.cross_fit(rows, folds, goal)).model
@@ -122,7 +129,7 @@ def fit_median(
 
     Pooled rows, unlike a median, don't withstand corrupted ones, so the rule reads trusted ones.
     """
-    folds = Folds.deal(rows, rng)
+    rows, folds = _for_goal(rows, goal), Folds.deal(rows, rng)
     fits = [recipe.cross_fit(rows[own], folds[own], goal) for own in members]
     by_fold = list(map(FairModel, zip(*(fitted.by_fold for fitted in fits), strict=True)))
     rows, folds = rows[is_trusted], folds[is_trusted]
@@ -141,24 +148,36 @@ def fit_decider(
         model = (fitted := group_recipe.cross_fit(own, folds, goal)).model
         return model, model.logits(own.inputs) if goal.of_sample else fitted.aligned(own, folds)
 
-    judged = rows if goal.of_sample else rows[folds.held_out]
+    judged = _own(rows) if goal.of_sample else _own(rows)[folds.held_out]
     return Decider.fit(logits, judged, goal, estimate_group)
+
+
+def _for_goal(rows: Records, goal: Goal) -> Records:
+    """The rows, with their monotone columns marked."""
+    goal.check(rows.schema)
+    marked = zip(rows.schema.columns, goal.signs(rows.schema).tolist(), strict=True)
+    columns = tuple(replace(column, monotone=sign) for column, sign in marked)
+    return rows.replace(schema=replace(rows.schema, columns=columns))
 
 
 def _own(rows: Records) -> Records:
     return rows.replace(inputs=rows.inputs.inputs) if isinstance(rows.inputs, Given) else rows
 
 
-def _linear_part(rows: Records, folds: Folds) -> CrossFit:
-    """A logistic regression that reads what trees read. It needs fewer rows than they do."""
+def _linear_part(rows: Records, folds: Folds, rows_a_weight: float) -> CrossFit:
+    """A logistic regression that reads what trees read. It learns from the rows that it needs."""
     if not rows.schema.columns:
         return CrossFit.of(fit_logistic, rows, folds)
     encoder = Encoder.fit(rows, with_group=False)
-    share = max(_ROWS_A_WEIGHT * encoder.width, _FEWEST_ROWS) / len(rows)
+    share = max(rows_a_weight * (encoder.width + 1), _FEWEST_ROWS) / len(rows)
     taken = np.random.default_rng(0).random(len(rows)) < share
     needed = taken | folds.held_out
     features = (rows := rows[needed]).replace(inputs=encoder.features(rows.inputs))
-    fitted = CrossFit.of(fit_logistic, features, folds[needed], taken[needed])
+    signs = np.zeros(encoder.width + 1)  # a number is the first of its column's features
+    starts = np.cumsum([0, *(code.width for code in encoder.codes[:-1])])
+    np.add.at(signs, starts, [column.monotone for column in rows.schema.columns])
+    family = partial(fit_logistic, signs=signs[:-1])
+    fitted = CrossFit.of(family, features, folds[needed], taken[needed])
     model, *by_fold = (
         replace(part, encoder=encoder) if isinstance(part, Logistic) else part
         for part in (fitted.model, *fitted.by_fold)

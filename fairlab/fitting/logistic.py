@@ -35,22 +35,31 @@ class Logistic:
         return features @ weights[:-1] + weights[-1]
 
 
-def fit_logistic(train: Records, held_out: Records | None = None, _: int | None = None) -> Logistic:
+def fit_logistic(
+    train: Records, held_out: Records | None = None, _: int | None = None, signs: Any = 0
+) -> Logistic:
     """For inputs that are features, under a standard normal prior on each weight.
 
     The columns are first scaled down to a spread of at most 1, since the solver
     stalls on columns of unlike sizes. A fit without held-out rows keeps its steps, for the curves.
+    A feature whose weight goes against its entry in `signs` (width,) is left out.
     """
     features: Any = getattr(train.inputs, "matrix", train.inputs)
     width, present = features.shape[1], np.unique(train.label)
     if sparse.issparse(features):
         scale = np.sqrt(np.ravel(features.power(2).mean(0))).clip(min=1)
         centre = -getattr(train.inputs, "centre", np.zeros(width))
-        features = features @ sparse.diags_array(1 / scale, dtype=np.float64)
     else:
         centre, scale = features.mean(0, dtype=np.float64), features.std(0).clip(min=1)
-        features = (features - centre) / scale
-    steps = _steps(features if width else np.zeros((len(train), 1)), train, held_out is None)
+    while True:
+        if sparse.issparse(features):
+            scaled = features @ sparse.diags_array(1 / scale, dtype=np.float64)
+        else:
+            scaled = (features - centre) / scale if width else np.zeros((len(train), 1))
+        steps = _steps(scaled, train, held_out is None)
+        if not (is_against := signs * steps[-1, :width, -1] / scale < 0).any():
+            break
+        scale[is_against] = np.inf
     weights = steps[:, :width] / scale[:, None]
     shift = centre @ weights
 

@@ -1,6 +1,7 @@
 """The groups' rates that a fairness criterion compares, their gap, and how certain that is."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -32,6 +33,18 @@ class Rates:
     def gap(self) -> float:
         return float(self._differences[self.pairs].max(initial=0))
 
+    @property
+    def ratio(self) -> float | None:
+        """The lowest of any group's rate as a share of another's, or None if all are 0."""
+        is_defined = self.pairs & (self.values[:, None] > 0)
+        shares = ratio(self.values[:, :, None], self.values[:, None])[is_defined]
+        return float(shares.min()) if len(shares) else None
+
+    @classmethod
+    def joined(cls, parts: Iterable["Rates"]) -> "Rates":
+        """The rates of several strata, as further kinds."""
+        return cls(*map(np.vstack, zip(*((part.values, part.rows) for part in parts), strict=True)))
+
     def interval(self, *, is_fitted: bool = False) -> tuple[float, float]:
         """The 95% interval for the population's gap, from Newcombe's (1998) for each pair.
 
@@ -46,6 +59,16 @@ class Rates:
         highest = self._differences + np.hypot(above[:, :, None], below[:, None])
         low, high = (float(end[self.pairs].max(initial=0)) for end in (lowest, highest))
         return low, min(high, 1.0)
+
+    def least_ratio(self) -> float:
+        """The lower end of the 95% interval for the population's ratio (Donner and Zou 2012)."""
+        below, above = self._wilson(_TAIL / max(self.pairs.sum() / 2, 1))
+        rates = self.values.clip(min=1e-12)
+        down, up = np.log((1 - below / rates).clip(min=1e-12)), np.log1p(above / rates)
+        shares = (
+            rates[:, :, None] / rates[:, None] / np.exp(np.hypot(down[:, :, None], up[:, None]))
+        )
+        return float(shares[self.pairs].min(initial=1))
 
     @property
     def _differences(self) -> np.ndarray:
@@ -79,6 +102,9 @@ class Sample:
         kinds = [(k, pair) for k in compared for pair in CRITERIA[constraint]]
         counted = [np.where(classes == k, own, others) for k, (others, own) in kinds]
         return cls(rows, np.array(counted), np.array([k for k, _ in kinds]))
+
+    def __getitem__(self, rows: np.ndarray) -> "Sample":
+        return Sample(self.rows[rows], self.counted, self.decided)
 
     @cached_property
     def weights(self) -> np.ndarray:

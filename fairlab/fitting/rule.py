@@ -52,34 +52,43 @@ class Rule:
         return xp.log(worth * chance + (xp.amax(price, 1)[:, None] - price) + 1e-30)
 
 
+def unbounded_rule(logits: np.ndarray, sample: Sample, goal: Goal) -> Rule:
+    """The best rule without a bound, which calibrates each known group."""
+    offsets = _group_offsets(logits, sample) if goal.knows_group and not goal.of_sample else None
+    return Rule(goal.worth(sample.rows), offsets)
+
+
 def fit_rule(
-    logits: np.ndarray, sample: Sample, goal: Goal, membership: np.ndarray | None = None
-) -> tuple[Rule, Rule]:
-    """The best rule for `goal`, and the best one without its bound.
+    logits: np.ndarray,
+    sample: Sample,
+    goal: Goal,
+    unbounded: Rule,
+    membership: np.ndarray | None = None,
+    strata: int = 1,
+) -> Rule:
+    """The best rule for `goal`, in what may be one of several `strata`.
 
     `logits` (n, K) are calibrated, and are those of rows that the model has not memorised. So is
     `membership` (n, C, G), which a bound needs if the rule will not be told the group.
     """
-    rows, plain = sample.rows, Rule(goal.worth(sample.rows))
-    offsets = _group_offsets(logits, sample) if goal.knows_group and not goal.of_sample else None
-    unbounded = replace(plain, offsets=offsets)
-    if goal.max_gap is None:
-        return unbounded, unbounded
+    if goal.max_gap is None or not len(logits):
+        return unbounded
+    rows, plain, offsets = sample.rows, Rule(unbounded.worth), unbounded.offsets
     scores = plain.scores(logits, rows.group)
     own = sample.rates(decisions := scores.argmax(1))
 
     def windows(decisions: np.ndarray) -> Windows:
-        return Windows.of(goal, sample.rates(decisions), own)
+        return Windows.of(goal, sample.rates(decisions), own, strata)
 
     if not windows(decisions).charge(own.values):
-        return plain, unbounded
+        return plain
     if membership is not None or len(plain.worth) > 2:
         dual = Dual(sample, softmax(logits), plain.worth, membership)
-        return replace(plain, prices=dual.solve(windows)), unbounded
+        return replace(plain, prices=dual.solve(windows))
     # The model's probability is less noisy than the label.
     chance = np.eye(2)[rows.label] if offsets is None else softmax(logits + offsets[rows.group])
     thresholds = best_thresholds(np.diff(scores)[:, 0], chance * plain.worth, sample, windows)
-    return replace(plain, offsets=np.outer(-thresholds, [0, 1])), unbounded
+    return replace(plain, offsets=np.outer(-thresholds, [0, 1]))
 
 
 def _group_offsets(logits: np.ndarray, sample: Sample) -> np.ndarray:

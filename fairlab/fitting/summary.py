@@ -11,9 +11,10 @@ from fairlab.data.records import Records
 from fairlab.errors import Notice
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.rates import Sample
+from fairlab.fitting.strata import Strata
 from fairlab.store.plain import storable
 
-_DOUBTFUL = 0.05  # how far the interval may reach past the bound
+_DOUBTFUL, _DOUBTFUL_RATIO = 0.05, 0.15  # how far an interval may reach past its bound
 _NEARLY_ALL = 0.98
 _EXAMINED = 20  # the most inputs whose effect is examined
 _MATTERS = 0.05  # an effect matters if it turns this share of the rarer decisions
@@ -34,39 +35,80 @@ class Summary:
     accuracy_without_bound: float
     doubtful: bool
     rows: int
+    ratio: float | None = None  # of the lowest rate to the highest, for two classes
+    least_ratio: float | None = None  # the lower end of its 95% interval
+    ratio_without_bound: float | None = None
+    min_ratio: float | None = None
+    is_monotone: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "gap_interval", tuple(self.gap_interval))  # JSON gives a list
 
     @classmethod
-    def of(cls, sample: Sample, goal: Goal, decisions: np.ndarray, unbounded: np.ndarray) -> Self:
-        """For the classes (n,) that the rule decides, and those decided without its bound."""
-        rows, rates = sample.rows, sample.rates(decisions)
-        interval = rates.interval(is_fitted=goal.max_gap is not None)
+    def of(
+        cls,
+        sample: Sample,
+        goal: Goal,
+        strata: Strata | None,
+        decisions: np.ndarray,
+        unbounded: np.ndarray,
+    ) -> Self:
+        """For the classes (n,) that the rule decides, and those decided without its bound.
+
+        With strata, each figure about the groups is the worst within any stratum.
+        """
+        rows, both = sample.rows, (decisions, unbounded)
+        rates, free = (
+            strata.rates(sample, each) if strata else sample.rates(each) for each in both
+        )
+        accuracy, free_accuracy = (np.average(d == rows.label, weights=rows.weight) for d in both)
+        interval, is_binary = (
+            rates.interval(is_fitted=goal.max_gap is not None),
+            len(sample.counted.T) == 2,
+        )
         return cls(
             goal.constraint,
             goal.max_gap,
             rates.gap,
             interval,
-            float(np.average(decisions == rows.label, weights=rows.weight)),
-            sample.rates(unbounded).gap,
-            float(np.average(unbounded == rows.label, weights=rows.weight)),
+            float(accuracy),
+            free.gap,
+            float(free_accuracy),
             doubtful=goal.max_gap is not None and interval[1] > goal.max_gap + _DOUBTFUL,
             rows=len(rows),
+            ratio=rates.ratio if is_binary else None,
+            least_ratio=rates.least_ratio() if is_binary else None,
+            ratio_without_bound=free.ratio if is_binary else None,
+            min_ratio=goal.min_ratio,
+            is_monotone=bool(goal.monotone),
         )
 
     def notice_doubt(self) -> None:
-        if not self.doubtful:
+        (low, high), bound, said = self.gap_interval, self.max_gap, []
+        if bound is None:
             return
-        low, high = self.gap_interval
-        remedy = "Add rows of the smallest groups, or merge those groups."
-        if low > (self.max_gap or 0):
-            remedy = "Add inputs that tell more rows apart, or let the decisions use the group."
-        message = (
-            f"The bound of {self.max_gap:g} may not hold: on new rows the gap can be anywhere from "
-            f"{low:.3f} to {high:.3f} (95% interval). {remedy}"
-        )
-        warnings.warn(message, Notice, stacklevel=3)
+        if self.doubtful:
+            remedy = "Add rows of the smallest groups, or merge those groups."
+            if low > bound:
+                remedy = "Add inputs that tell more rows apart, or let the decisions use the group."
+            said.append(
+                f"The bound of {bound:g} may not hold: on new rows the gap can be anywhere from "
+                f"{low:.3f} to {high:.3f} (95% interval). {remedy}"
+            )
+        if self.is_monotone and self.gap > bound:
+            said.append(
+                f"The held-out gap is {self.gap:.3f}, above the bound of {bound:g}. The monotone "
+                "inputs come first, and without them the rule can't tell the groups well enough. "
+                "Free one of them, or let the decisions use the group."
+            )
+        if self.min_ratio and (self.least_ratio or 0) < self.min_ratio - _DOUBTFUL_RATIO:
+            said.append(
+                f"The ratio of {self.min_ratio:g} may not hold: on new rows it can be as low as "
+                f"{self.least_ratio:.2f} (95% interval). Add rows of the smallest groups, or let "
+                "the decisions use the group."
+            )
+        for message in said:
+            warnings.warn(message, Notice, stacklevel=3)
 
 
 def notice_one_decision(decisions: np.ndarray, rows: Records, name: str, remedy: str = "") -> None:
@@ -89,6 +131,8 @@ def notice_reversed_inputs(rows: Records, deciding: Deciding) -> None:
 
     A rule that estimates the group does that to an input that marks the group (Lipton et al. 2018).
     """
+    if len(rows.schema.label_levels) > 2:  # classes without an order have no direction
+        return
     numbers = [place for place, column in enumerate(rows.schema.columns) if column.levels is None]
     before = np.array(deciding(0, 0))
     shift = np.diff(before[1] - before[0])[:, 0]
@@ -105,6 +149,6 @@ def notice_reversed_inputs(rows: Records, deciding: Deciding) -> None:
         message = (
             f"The rule reverses the effect of {', '.join(reversed_)}: what the model counts "
             "against a row now counts for it, because it marks a group. If that is not acceptable, "
-            "leave such a column out, or let the decisions use the group."
+            "name it under `monotone`, or let the decisions use the group."
         )
         warnings.warn(message, Notice, stacklevel=3)

@@ -9,6 +9,7 @@ from fairlab.fitting.rates import Sample, ratio
 from fairlab.fitting.windows import Windows
 
 _CUTS, _CENTRES = 512, 2048  # the most that are tried
+_ROUNDS = 5
 _TIED = 1e-4  # scores that are closer than this are not told apart, whatever their rounding
 
 
@@ -26,10 +27,8 @@ def best_thresholds(
     group, thresholds = sample.rows.group, np.zeros(len(sample.mass.T))
     worth = worth * (sample.rows.weight / sample.rows.weight.sum())[:, None]
     cuts = {g: _cuts(scores, worth, sample, g) for g in np.unique(group).tolist()}
-    for _ in range(
-        2
-    ):  # the windows depend on the rates, so a first solution sets them for a second
-        windows = windows_for(1 * (scores > thresholds[group]))
+    windows = windows_for(1 * (scores > 0))
+    for _ in range(_ROUNDS):  # the windows depend on the rates, so each solution sets them anew
         edges = [
             rates - windows.noise[:, g] + np.multiply(sides, windows.radius[:, g])
             for sides in product((-1, 1), repeat=len(sample.decided))
@@ -43,6 +42,9 @@ def best_thresholds(
             total += values.max(1)
             choices.append(at[values.argmax(1)])
         thresholds[list(cuts)] = np.array(choices)[:, total.argmax()]
+        before, windows = windows, windows_for(1 * (scores > thresholds[group]))
+        if np.allclose(windows.radius, before.radius, rtol=0.03):
+            break
     return thresholds
 
 

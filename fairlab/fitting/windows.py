@@ -30,19 +30,19 @@ class Windows:
     give: np.ndarray
 
     @classmethod
-    def of(cls, goal: Goal, rates: Rates, own: Rates) -> Self:
+    def of(cls, goal: Goal, rates: Rates, own: Rates, strata: int) -> Self:
         """For a rule that has about these `rates`, on a model whose decisions have its `own`."""
-        assert goal.max_gap is not None
-        variance = _variance(rates, goal.max_gap)
+        bound = _bound(goal, rates)
+        variance = _variance(rates, bound)
         noise, margin, give = np.zeros_like(variance), 0.0, np.full_like(variance, _NO_GIVE)
         if goal.confidence is not None:
-            margin = _margin(variance, rates, goal.max_gap, goal.confidence) / 2
+            margin = _margin(variance, bound, goal.confidence, strata * rates.pairs.sum()) / 2
         elif not goal.of_sample:
-            noise, trust = _shrink(own, _variance(own, goal.max_gap))
+            noise, trust = _shrink(own, _variance(own, bound))
             margin, share = np.sqrt(trust * variance), ratio(rates.rows, _total(rates.rows))
             give += ratio(np.sqrt(variance), _PRICE * share)
         # A rate moves by a row at a time, and would step over any narrower window.
-        radius = np.maximum(goal.max_gap / 2 - margin, ratio(0.5, rates.rows))
+        radius = np.maximum(bound / 2 - margin, ratio(0.5, rates.rows))
         return cls(noise, np.where(rates.rows > 0, radius, 1), give)
 
     def charges(self, distance: np.ndarray, group: int | slice = slice(None)) -> np.ndarray:
@@ -56,22 +56,33 @@ class Windows:
         return float(self.charges(rates - edges.T[:, :, None]).sum(2).min(0).sum())
 
 
-def _variance(rates: Rates, max_gap: float) -> np.ndarray:
+def _bound(goal: Goal, rates: Rates) -> np.ndarray:
+    """(R, 1) the largest difference allowed. A ratio allows a share of the highest rate."""
+    bound = np.full((len(rates.values), 1), goal.max_gap, dtype=float)
+    if goal.min_ratio is None:
+        return bound
+    highest = rates.values.max(1, keepdims=True)
+    highest = np.minimum(highest, _mean(rates.values, rates.rows) / goal.min_ratio)
+    return np.minimum(bound, (1 - goal.min_ratio) * highest)
+
+
+def _variance(rates: Rates, bound: np.ndarray) -> np.ndarray:
     """The sampling variances, each at the noisiest rate that the bound allows."""
     pooled = (_total(rates.values * rates.rows) + 1) / (_total(rates.rows) + 2)
-    edge = np.clip(0.5, pooled - max_gap, pooled + max_gap)
+    edge = np.clip(0.5, pooled - bound, pooled + bound)
     return ratio(edge * (1 - edge), rates.rows)
 
 
-def _margin(variance: np.ndarray, rates: Rates, max_gap: float, confidence: float) -> np.ndarray:
-    """(R, 1) what sampling error adds to no pair's difference, with that `confidence`."""
-    z = -ndtri((1 - confidence) / max(rates.pairs.sum(), 2))
-    margin = z * np.sqrt(_total(np.sort(variance)[:, -2:]))
-    if (least := margin.max()) >= max_gap:
+def _margin(variance: np.ndarray, bound: np.ndarray, confidence: float, pairs: int) -> np.ndarray:
+    """(R, 1) what sampling error adds to none of so many differences, with that `confidence`."""
+    margin = -ndtri((1 - confidence) / max(pairs, 2)) * np.sqrt(_total(np.sort(variance)[:, -2:]))
+    if (margin >= bound).any():
+        worst = (margin - bound).argmax()
+        least, most = margin.flat[worst], bound.flat[worst]
         raise InputError(
-            f"The rows are too few to hold a gap of {max_gap:g} with confidence {confidence:g}: "
+            f"The rows are too few to hold a gap of {most:.3g} with confidence {confidence:g}: "
             f"sampling error alone reaches {least:.3f}. Ask for a larger gap, drop the confidence, "
-            f"or bring about {(least / max(max_gap, 1e-3)) ** 2:.1f} times the rows."
+            f"or bring about {(least / max(most, 1e-3)) ** 2:.1f} times the rows."
         )
     return margin
 

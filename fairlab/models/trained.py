@@ -42,9 +42,9 @@ class Predictions(ABC):
         return self.classes_[scores.argmax(1)]
 
     def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """The scores (n,), which are above 0 where the second class is decided."""
+        """The scores (n, K). Two classes get one (n,), above 0 where the second is decided."""
         scores = self._logits_and_scores(X, sensitive_features)[1]
-        return scores[:, 1] - scores[:, 0]
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """The probabilities (n, K), shifted so that the likeliest class is the decision."""

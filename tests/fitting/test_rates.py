@@ -56,3 +56,10 @@ def test_a_constraint_without_two_groups_to_compare_is_refused():
         Sample.of(rows[:4], "equal_opportunity").check("equal_opportunity")
     with pytest.warns(Notice, match="other groups only"):
         Sample.of(rows, "equalized_odds").check("equalized_odds")
+
+
+@pytest.mark.parametrize("truth", [[0.02, 0.016], [0.5, 0.4, 0.45]])
+def test_the_least_ratio_is_seldom_above_the_true_one_and_not_far_below_it(truth):
+    draws = np.random.default_rng(0).binomial(5000, truth, (400, 1, len(truth))) / 5000
+    least = np.array([Rates(rates, np.full(rates.shape, 5000)).least_ratio() for rates in draws])
+    assert np.mean(least <= 0.8) >= 0.95 and least.mean() > 0.55

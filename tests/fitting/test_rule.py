@@ -7,11 +7,12 @@ from fairlearn import metrics
 from scipy.optimize import linprog
 from scipy.special import expit, ndtr
 
+from benchmarks import linear_post
 from fairlab.errors import InputError
 from fairlab.fitting.criteria import CRITERIA
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.rates import Sample
-from fairlab.fitting.rule import Rule, fit_rule
+from fairlab.fitting.rule import Rule, fit_rule, unbounded_rule
 from fairlab.store import plain
 from tests.examples import labelled
 from tests.fitting.populations import Draw, draw
@@ -25,7 +26,8 @@ def fit(rows, goal, known, **options):
     goal, membership = replace(goal, knows_group=known), None if known else rows.membership[:, None]
     if not (known or goal.constraint == "demographic_parity"):
         membership = membership.repeat(2, 1)
-    return fit_rule(np.outer(rows.logits, [0, 1]), sample, goal, membership)[0]
+    logits = np.outer(rows.logits, [0, 1])
+    return fit_rule(logits, sample, goal, unbounded_rule(logits, sample, goal), membership)
 
 
 def decide(rule, rows, known):
@@ -202,3 +204,11 @@ def test_a_rule_survives_json():
     again = plain.loads(plain.dumps(rule))
     assert rule.prices.any()
     assert (decide(again, rows, False) == decide(rule, rows, False)).all()
+
+
+@pytest.mark.parametrize(("classes", "groups", "seed"), [(3, 2, 0), (5, 5, 1), (4, 3, 2)])
+def test_with_more_classes_it_nears_the_optimum_of_linear_posts_program(classes, groups, seed):
+    given = *linear_post.population(4000, classes, groups, seed), 0.04
+    accuracy, gap = linear_post.rule(*given)
+    assert gap <= 0.042
+    assert accuracy == pytest.approx(linear_post.linear_post(*given), abs=0.002)

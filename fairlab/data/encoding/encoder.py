@@ -62,12 +62,15 @@ class Encoder:
             values = np.ascontiguousarray(values)
             if is_published:
                 return (Category.of_every_level if column.levels else Number.standardising)(values)
+            if column.monotone:  # further features could turn its effect around
+                return Number.standardising(values)
             if column.levels is None:
                 return Number.fit(values, with_rank=with_ranks)
             return Category.fit(values, records.person)
 
         codes = list(map(fit_column, records.schema.columns, records.inputs.T))
-        numbers = {i: code for i, code in enumerate(codes) if isinstance(code, Number)}
+        free = (i for i, column in enumerate(records.schema.columns) if not column.monotone)
+        numbers = {i: code for i in free if isinstance(code := codes[i], Number)}
         differences = [] if is_published else find_differences(records.inputs, numbers)
         if with_group:
             codes.append(Category.of_every_level(records.group))

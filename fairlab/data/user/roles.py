@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from fairlab.data.bins import MOST_CODES
 from fairlab.data.records import EVERYONE, JOIN, Records, Schema
 from fairlab.data.user.groups import find_groups, groups_of, protected_number
 from fairlab.data.user.numeric import read_numbers
 from fairlab.data.user.pool import Paths, Pool, find_files, passed_over
 from fairlab.data.user.sheets import Layout, listed
-from fairlab.data.user.spelling import NO_VALUE, Categories, as_text, few, key
+from fairlab.data.user.spelling import NO_VALUE, Categories, as_text, few, key, numbers
 from fairlab.errors import InputError, suggest
 
 MAX_SOURCES, MAX_CLASSES = 2000, 100
@@ -51,8 +53,10 @@ class Roles:
     ) -> Self:
         """From options as a command line gives them, where a name may have become a number."""
         source, person, weight = (None if n is None else str(n) for n in (source, person, weight))
+        if len(targets := listed(target)) != 1:
+            raise InputError(f"There are {len(targets)} targets. Name one, and train for each.")
         named = None if key(person) == "none" else person
-        main = str(target), listed(protected), source, named, listed(positive)
+        main = targets[0], listed(protected), source, named, listed(positive)
         return cls(*main, person is None, weight, bins, listed(categorical))
 
     @property
@@ -213,7 +217,9 @@ def _testing(pool: Pool, training: Labelled, roles: Roles) -> Labelled:
             f"The test file has the label {unknown[0]!r}, which the training rows don't. "
             f"{suggest(unknown[0], known.names)}"
         )
-    label = labels.among(_positive(schema.label_name, known, roles.positive))
+    label = labels.positions(schema.label_levels)
+    if len(schema.label_levels) == 2:
+        label = labels.among(_positive(schema.label_name, known, roles.positive))
     nothing = np.empty((len(pool), 0), dtype=np.float32)
     group, weight = groups_of(pool, schema), _weights(pool, roles.weight)
     return Labelled(pool, Records.of(schema, nothing, label, group, weight=weight))
@@ -233,8 +239,15 @@ def _weights(pool: Pool, column: str | None) -> np.ndarray | None:
 
 def _labels(target: str, labels: Categories, roles: Roles) -> tuple[tuple[str, ...], np.ndarray]:
     """The classes' names, and each row's class."""
-    is_free = roles.for_audit and not roles.positive and not evident_positive(labels.keys)
-    if is_free and 2 <= len(labels.keys) <= MAX_CLASSES:
+    count, is_free = len(labels.keys), not roles.positive and not evident_positive(labels.keys)
+    if is_free and count >= 3 - roles.for_audit:
+        values = np.fmax(*(numbers(pa.array(labels.names), mark) for mark in ".,"))
+        if count > MAX_CLASSES or (count > MOST_CODES and (values % 1 > 0).any()):
+            kind = "is continuous, with" if np.isfinite(values).mean() > 0.9 else "has"
+            raise InputError(
+                f"{target!r} {kind} {count:,} values, and fairlab predicts up to {MAX_CLASSES} "
+                "classes. Cut it into ranges, or name some values with the option `positive`."
+            )
         return labels.names, labels.codes
     positive = _positive(target, labels, roles.positive)
     sides = tuple(
