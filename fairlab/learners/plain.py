@@ -1,6 +1,7 @@
 """Minimises the cross-entropy alone. The learners with a rule for a gap extend it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 
 from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
+from fairlab.errors import InputError
 from fairlab.fitting.cross_fitting import fit
 from fairlab.fitting.fair_model import FairModel, Recipe, fit_model
 from fairlab.fitting.goal import Goal
@@ -23,7 +25,9 @@ class Plain(Learner):
     """Fits a network, a linear model or boosted trees, and then makes the decisions meet `goal`.
 
     Args:
-        class_weight: What a false negative costs if a false positive costs 1, or "balanced".
+        class_weight: What a false negative costs if a false positive costs 1, the cost of each
+            class, or "balanced".
+        monotone: 1 or -1 for each column that may only help or hurt. It needs raw columns.
     """
 
     grows_trees = True
@@ -34,10 +38,24 @@ class Plain(Learner):
             cls.grows_trees = vars(cls).get("grows_trees", False)
 
     def __init__(
-        self, *arguments: Any, class_weight: float | str | None = None, **options: Any
+        self,
+        *arguments: Any,
+        class_weight: Sequence[float] | float | str | None = None,
+        monotone: Mapping[str, int] | None = None,
+        **options: Any,
     ) -> None:
         super().__init__(*arguments, **options)
-        self.goal = Goal(class_weight=class_weight)
+        self.goal = Goal()
+        self.aim(class_weight=class_weight, monotone=monotone or None)
+
+    def aim(self, **changes: Any) -> None:
+        """Change fields of the `goal`."""
+        self.goal = replace(self.goal, **changes)
+        if self.goal.names_columns and not (self.is_solved and self.grows_trees):
+            raise InputError(
+                "strata and monotone need the built-in trees or linear model, without a loss of "
+                "your own. Use model=auto."
+            )
 
     @property
     def max_gap(self) -> float | None:
@@ -47,7 +65,7 @@ class Plain(Learner):
         """A linear model is a ridge regression, unless a paper or an objective says otherwise."""
         if isinstance(trees := self.backbone, BoostedTrees):
             return Recipe(trees.boosting, trees.or_linear)
-        is_ridge = self.grows_trees and not rows.schema.is_published
+        is_ridge = self.grows_trees and (self.goal.names_columns or not rows.schema.is_published)
         return Recipe() if is_ridge else Recipe(linear=self.minimum)
 
     def fit_rows(self, rows: Records, members: Sequence[np.ndarray]) -> FairModel:

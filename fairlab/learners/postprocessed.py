@@ -3,7 +3,6 @@
 from typing import Any
 
 from fairlab.fitting.criteria import PARITY
-from fairlab.fitting.goal import Goal
 from fairlab.learners.plain import Plain
 
 EQUAL = 0.005  # decisions are not randomised, so tied scores seldom allow exactly equal rates
@@ -18,8 +17,11 @@ class Postprocessed(Plain):
         max_gap: float = EQUAL,
         constraint: str = PARITY,
         confidence: float | None = None,
+        min_ratio: float | None = None,
+        strata: str | None = None,
         of_sample: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(*arguments, **options)
-        self.goal = Goal(max_gap, constraint, confidence, of_sample, True, self.goal.class_weight)
+        self.aim(max_gap=max_gap, constraint=constraint, confidence=confidence, min_ratio=min_ratio)
+        self.aim(strata=strata, of_sample=of_sample, knows_group=True)

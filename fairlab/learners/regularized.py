@@ -9,7 +9,6 @@ from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
 from fairlab.fitting.criteria import PARITY
 from fairlab.fitting.fair_model import Recipe
-from fairlab.fitting.goal import Goal
 from fairlab.learners.constraints import Constraint
 from fairlab.learners.objective import Objective, balanced_mean, cross_entropy
 from fairlab.learners.plain import Plain
@@ -37,6 +36,8 @@ class Regularized(Plain):
         constraint: str = PARITY,
         balance_classes: bool = False,
         confidence: float | None = None,
+        min_ratio: float | None = None,
+        strata: str | None = None,
         of_sample: bool = False,
         is_blind: bool = False,
         group_is_input: bool = False,
@@ -44,17 +45,29 @@ class Regularized(Plain):
     ) -> None:
         super().__init__(*arguments, **options)
         has_trees = isinstance(self.backbone, BoostedTrees)
-        if (is_blind or has_trees or confidence) and weight is None and max_gap is None:
+        needs_rule = has_trees or self.goal.monotone or getattr(self, "classes", 2) > 2
+        if (
+            is_blind or needs_rule or confidence or min_ratio or strata
+        ) and weight is max_gap is None:
             max_gap = MAX_GAP
-        if has_trees and max_gap is None:
-            raise InputError("Trees can't follow a penalty. Set max_gap in place of the weight.")
+        if needs_rule and max_gap is None:
+            raise InputError(
+                "Trees, monotone inputs and more than two classes can't follow a penalty. Set "
+                "max_gap in place of the weight."
+            )
+        self.aim(
+            max_gap=max_gap,
+            constraint=constraint,
+            confidence=confidence,
+            min_ratio=min_ratio,
+            strata=strata,
+        )
         self.weight: Any = None
-        costs, self.balance_classes = self.goal.class_weight, balance_classes
         if max_gap is None:
             self.weight = _WEIGHT if weight is None else weight
-            self.goal = Goal(None, constraint, confidence, class_weight=costs)
         else:
-            self.goal = Goal(max_gap, constraint, confidence, of_sample, group_is_input, costs)
+            self.aim(of_sample=of_sample, knows_group=group_is_input)
+        self.balance_classes = balance_classes
         self.constraint = Constraint(constraint, self.groups)
 
     def recipe(self, rows: Records) -> Recipe:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
+from fairlab.evaluation.metrics import tally
 from fairlab.fitting.fair_model import FairModel
 from fairlab.learners.objective import shares
 from fairlab.learners.plain import Plain
@@ -33,13 +34,13 @@ class Resampled(Plain):
         super().__init__(*arguments, **options)
         if group_is_input and isinstance(self.backbone, BoostedTrees):
             # The method rests on an offset for each group, which trees stop too early to learn.
-            self.goal = replace(self.goal, knows_group=True)
+            self.aim(knows_group=True)
         self._rng = stream(self.seed, "resampling")
 
     def fit_rows(self, rows: Records, members: Sequence[np.ndarray]) -> FairModel:
         if (rows.weight != 1).any() or isinstance(self.backbone, BoostedTrees):
-            counts = np.bincount(2 * rows.group + rows.label, rows.weight, 2 * self.groups)
-            draws = _draws(torch.from_numpy(counts).view(-1, 2)).numpy()[rows.group, rows.label]
+            counts = tally(rows.label, rows).sum(2)
+            draws = _draws(torch.from_numpy(counts)).numpy()[rows.group, rows.label]
             return super().fit_rows(rows.replace(weight=draws * rows.weight), members)
         return super().fit_rows(rows[resample(rows.label, rows.group, self._rng)], members)
 
@@ -58,7 +59,7 @@ def resample(label: np.ndarray, group: np.ndarray, rng: np.random.Generator) -> 
     """Draw n(group) n(label) / n rows with replacement from each cell that has any."""
     drawn = []
     for in_group in (group == present for present in np.unique(group)):
-        for has_label in (label == 0, label == 1):
+        for has_label in (label == present for present in np.unique(label)):
             if len(cell := np.flatnonzero(in_group & has_label)):
                 drawn.append(rng.choice(cell, round(in_group.sum() * has_label.mean())))
     return np.concatenate(drawn)

@@ -22,7 +22,8 @@ def gap_rows(result: dict[str, Any]) -> Iterator[Row]:
     for key, title in _TITLES.items():
         if key == "equal_opportunity_gap" and key != constrained:
             continue
-        bound = fairness["max_gap"] if key == constrained else None
+        within = test.get("within_strata") if key == constrained else None
+        bound = fairness["max_gap"] if key == constrained and not within else None
         if test[key] is None:
             yield title, figure(None), _why_undefined(result, key)
         else:
@@ -31,6 +32,11 @@ def gap_rows(result: dict[str, Any]) -> Iterator[Row]:
             left_out = listed([named(result, name) for name in others["left_out"]])
             note = f"without {left_out}: {_reading(others['interval'], bound)}"
             yield "  among larger groups", figure(others["gap"]), note
+        if within:
+            note = _reading(within["interval"], fairness["max_gap"])
+            yield f"  within each {fairness['strata']}", figure(within["gap"]), note
+    if test["dp_ratio"] is not None:
+        yield "Parity ratio", figure(test["dp_ratio"]), "the lowest group's rate over the highest's"
 
 
 def bound_rows(result: dict[str, Any]) -> Iterator[Row]:
@@ -49,19 +55,42 @@ def bound_rows(result: dict[str, Any]) -> Iterator[Row]:
         span = "95% interval {:.3f} to {:.3f}".format(*summary["gap_interval"])
         gap, accuracy = (figure(summary[f"{name}_without_bound"]) for name in ("gap", "accuracy"))
         yield f"  {rows} gap", figure(summary["gap"]), f"{span}; {gap} without the bound"
+        if summary["min_ratio"]:
+            note = f"asked for {summary['min_ratio']:g}, and at least {summary['least_ratio']:.3f}"
+            note += f"; {figure(summary['ratio_without_bound'])} without the bound"
+            yield f"  {rows} ratio", figure(summary["ratio"]), note
         yield f"  {rows} accuracy", figure(summary["accuracy"]), f"{accuracy} without the bound"
 
 
 def decision_rows(result: dict[str, Any]) -> Iterator[Row]:
-    """Each group's rate of positive decisions, or the lowest and the highest of many."""
-    groups = {name: rates for name, rates in result["test"]["groups"].items() if rates["count"]}
+    """Each group's rate of positive decisions, or the lowest and the highest of many.
+
+    Of more than two classes, it shows the one whose rates differ most.
+    """
+    by_class = _by_class(result)
+    spreads = {
+        label: [rates["positive_rate"] for rates in groups.values()]
+        for label, groups in by_class.items()
+    }
+    label = max(spreads, key=lambda label: max(spreads[label]) - min(spreads[label]))
+    groups, title = by_class[label], f"Decisions for {label}" if label else "Positive decisions"
     shown = dict.fromkeys(groups, "")
     if len(groups) > _MOST_GROUPS:
         lowest, *_, highest = sorted(groups, key=lambda name: groups[name]["positive_rate"])
         shown = {lowest: f", the lowest of {len(groups)} groups", highest: ", the highest"}
     for index, (name, rank) in enumerate(shown.items()):
-        rate = f"{figure(groups[name]['positive_rate'])} of {groups[name]['count']:,}"
-        yield "" if index else "Positive decisions", "", f"{named(result, name)}: {rate}{rank}"
+        count = result["test"]["groups"][name]["count"]
+        rate = f"{figure(groups[name]['positive_rate'])} of {count:,}"
+        yield "" if index else title, "", f"{named(result, name)}: {rate}{rank}"
+
+
+def _by_class(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The rates of the groups with test rows, by class. Of two, the positive one has no name."""
+    by_class: dict[str, dict[str, Any]] = {}
+    for name, group in result["test"]["groups"].items():
+        for label, rates in group.get("classes", {"": group}).items() if group["count"] else ():
+            by_class.setdefault(label, {})[name] = rates
+    return by_class
 
 
 def named(result: dict[str, Any], group: str) -> str:
@@ -70,17 +99,19 @@ def named(result: dict[str, Any], group: str) -> str:
 
 
 def _why_undefined(result: dict[str, Any], key: str) -> str:
-    groups = {name: rates for name, rates in result["test"]["groups"].items() if rates["count"]}
-    if len(groups) < 2:
+    if result["test"]["dp_gap"] is None:
         return "the test rows are all of one group"
-    needed = {"positive": "true_positive_rate"}
-    if key == "eo_gap":
-        needed["negative"] = "false_positive_rate"
-    return "; ".join(
-        f"no {label} test rows in {listed(lacking)}"
-        for label, rate in needed.items()
-        if (lacking := [named(result, name) for name in groups if groups[name][rate] is None])
-    )
+    causes = []
+    for label, groups in _by_class(result).items():
+        needed = {label or "positive": "true_positive_rate"}
+        if key == "eo_gap":
+            needed[f"other than {label}" if label else "negative"] = "false_positive_rate"
+        causes += [
+            f"no {kind} test rows in {listed(lacking)}"
+            for kind, rate in needed.items()
+            if (lacking := [named(result, name) for name in groups if groups[name][rate] is None])
+        ]
+    return "; ".join(causes[:2])
 
 
 def _reading(interval: list[float], bound: float | None) -> str:

@@ -11,6 +11,7 @@ from fairlab.errors import InputError
 from fairlab.evaluation import metrics
 from fairlab.fitting.boosting import Trees
 from fairlab.fitting.cross_fitting import Folds
+from fairlab.fitting.rates import Sample
 from fairlab.fitting.summary import notice_one_decision
 from fairlab.learners.fair_module import FairModule
 from fairlab.models.trained import TrainedModel
@@ -23,12 +24,13 @@ def score(model: TrainedModel, data: FairDataModule) -> dict[str, Any]:
     def evaluate(records: Records | None, *, is_test: bool = False) -> dict[str, Any] | None:
         if not records:
             return None
-        _, scores = model.predictor.logits_and_scores(data.encoded(records).inputs, records.group)
+        read = data.encoded(records)
+        _, scores = model.predictor.logits_and_scores(read.inputs, read.group)
         if not np.isfinite(scores).all():
             raise InputError("Training diverged. Lower optimizer.lr or fairness.weight.")
         if is_test:
             notice_one_decision(scores.argmax(1), records, "test rows")
-        return metrics.evaluate(scores, records)
+        return metrics.evaluate(scores, records) | _within_strata(model, read, scores.argmax(1))
 
     test, dropped = data.scored
     return {
@@ -37,6 +39,15 @@ def score(model: TrainedModel, data: FairDataModule) -> dict[str, Any]:
         "validation": evaluate(data.validation),
         "summary": model.summary_ and asdict(model.summary_),
     }
+
+
+def _within_strata(model: TrainedModel, rows: Records, decisions: np.ndarray) -> dict[str, Any]:
+    """The largest gap within any stratum, if the model's bound is about that."""
+    strata, summary = getattr(model.predictor.decider, "strata", None), model.summary_
+    if strata is None or summary is None:
+        return {}
+    rates = strata.rates(Sample.of(rows, summary.constraint), decisions)
+    return {"within_strata": {"gap": rates.gap, "interval": list(rates.interval())}}
 
 
 def describe_model(learner: FairModule, data: FairDataModule) -> dict[str, Any] | None:
