@@ -45,6 +45,9 @@ fairness:
   max_gap: null
   constraint: demographic_parity
   confidence: null  # with which max_gap holds on new rows; null: on average
+  min_ratio: null  # of the lowest group's rate to the highest's
+  strata: null  # an input column, within each of whose values the bound holds
+  monotone: null  # such as {debt: -1}, if more debt may never help
 class_weight: null  # the cost of a false negative if a false positive costs 1, or balanced
 
 batch_size: auto  # 256 rows or 64 pictures, or fewer so that an epoch has 32 batches

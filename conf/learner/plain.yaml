@@ -1,3 +1,4 @@
 _target_: fairlab.learners.plain.Plain
 _partial_: true
 class_weight: ${class_weight}
+monotone: ${fairness.monotone}

@@ -5,3 +5,6 @@ constraint: ${fairness.constraint}
 confidence: ${fairness.confidence}
 of_sample: ${protocol.gap_of_sample}
 class_weight: ${class_weight}
+min_ratio: ${fairness.min_ratio}
+strata: ${fairness.strata}
+monotone: ${fairness.monotone}

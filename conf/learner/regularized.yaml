@@ -9,3 +9,6 @@ is_blind: ???
 group_is_input: ???
 balance_classes: ${protocol.balance_classes}
 class_weight: ${class_weight}
+min_ratio: ${fairness.min_ratio}
+strata: ${fairness.strata}
+monotone: ${fairness.monotone}

@@ -1,4 +1,4 @@
-# Trees or a logistic regression, whichever validates better.
+# The blend of trees and a logistic regression that validates best.
 defaults:
   - trees
 or_linear: true

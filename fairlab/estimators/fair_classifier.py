@@ -252,8 +252,10 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
             costs = [costs.get(label, 1.0) for label in labels]
         if self.monotone and not self._is_own_model:
             raise InputError("monotone needs the built-in models. Leave `estimator` out.")
-        is_one_sided = self.min_ratio is not None or (
-            self.max_gap is not None and self.constraint == "equal_opportunity"
+        is_one_sided = (
+            self.min_ratio
+            or self.monotone
+            or (self.max_gap is not None and self.constraint == "equal_opportunity")
         )
         keys = list(map(key, labels))
         evident = evident_positive(keys)
@@ -265,8 +267,8 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
             positive = keys.index(evident.pop()) if evident else 1
         else:
             raise InputError(
-                "Equal opportunity and min_ratio compare the rates of the positive label. Say "
-                f"which of {labels} that is, with pos_label=."
+                "Equal opportunity, min_ratio and monotone are about the positive label. Say which "
+                f"of {labels} that is, with pos_label=."
             )
         return Goal(
             self.max_gap,

@@ -11,7 +11,7 @@ from fairlab.data.splits import deal_folds
 from fairlab.fitting.arrays import softmax
 from fairlab.store.plain import storable
 
-_FOLDS = 4
+_FOLDS = 3
 _ALIGNED_ROWS = 5000
 _ENOUGH_ROWS = 20_000  # with so many held-out rows, a group's rate has an error below 0.004
 

@@ -78,10 +78,10 @@ class Goal:
             )
 
     def signs(self, schema: Schema) -> np.ndarray:
-        """(columns,) 1 or -1 for a monotone input, and 0 for any other."""
+        """(columns,) 1 or -1 if the second class may only rise or fall with an input, or else 0."""
         signs = np.zeros(len(schema.columns), dtype=int)
         for name, sign in (self.monotone or {}).items():
-            signs[schema.place_of(name)] = sign
+            signs[schema.place_of(name)] = sign if self.positive else -sign
         return signs
 
     def worth(self, rows: Records) -> np.ndarray:

@@ -13,7 +13,7 @@ from fairlab.fitting.rates import Rates, ratio
 # What is paid for each of a group's decisions that must change, in correct decisions, if its rate
 # lies one standard error outside its window.
 _PRICE = 4.5
-_MOST_NOISE = 3.0  # standard errors
+_MARGIN, _MOST_NOISE = 0.8, 3.0  # in standard errors
 _NO_GIVE = 1e-7
 
 
@@ -39,7 +39,10 @@ class Windows:
             margin = _margin(variance, bound, goal.confidence, strata * rates.pairs.sum()) / 2
         elif not goal.of_sample:
             noise, trust = _shrink(own, _variance(own, bound))
-            margin, share = np.sqrt(trust * variance), ratio(rates.rows, _total(rates.rows))
+            margin, share = (
+                _MARGIN * np.sqrt(trust * variance),
+                ratio(rates.rows, _total(rates.rows)),
+            )
             give += ratio(np.sqrt(variance), _PRICE * share)
         # A rate moves by a row at a time, and would step over any narrower window.
         radius = np.maximum(bound / 2 - margin, ratio(0.5, rates.rows))

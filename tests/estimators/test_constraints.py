@@ -171,3 +171,13 @@ def test_what_has_no_meaning_is_refused(options, target, message):
         FairClassifier(**options).fit(
             X, target(merit) if target else merit > 0, sensitive_features=group
         )
+
+
+def test_monotone_is_about_the_positive_label_wherever_that_sorts():
+    X, merit, group = applicants(0, 3000)
+    model = FairClassifier("linear", monotone={"income": 1}, pos_label="approved")
+    model.fit(X, np.where(merit > 0, "approved", "denied"), sensitive_features=group)
+    before, after = (
+        model.predict(X.assign(income=X.income + step)) == "approved" for step in (0, 1)
+    )
+    assert (after >= before).all() and after.mean() > before.mean() + 0.1
