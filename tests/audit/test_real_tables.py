@@ -50,3 +50,16 @@ def test_swapped_sex_codes_are_found_beside_another_regions_empty_column(shared)
         records.replace(inputs=inputs, group=records.group ^ (records.source == 0))
     )
     assert (verdicts.kept, verdicts.flagged) == ([1, 2, 3], (2,))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ignore", [None, ["demo_group", "orderset", "col_rec_tat", "rec_ver_tat"]])
+def test_no_unit_of_a_hospital_is_dropped_for_whom_it_serves(shared, ignore):
+    roles = "result", "gender", "clinic_name", "positive"
+    records = table.load(shared / "failing/clinics.csv", *roles, ignore=ignore).records
+    verdicts = consensus(records)
+    assert len(verdicts.kept) == 88
+    assert not {f.kind for own in verdicts.findings for f in own} & {
+        "misspelt name",
+        "labels out of step",
+    }

@@ -57,6 +57,11 @@ def strengths(deviations: np.ndarray, risk: float) -> np.ndarray:
     return deviations / limits[np.flatnonzero(ranked > limits).max(initial=0)]
 
 
+def two_sided(deviations: np.ndarray, risk: float) -> np.ndarray:
+    """`strengths` of deviations that count in either direction, each with half of the risk."""
+    return strengths(abs(deviations), risk / 2)
+
+
 def limit(risk: float, tests: int) -> float:
     """The deviation that any of so many `tests` passes with a chance of `risk`.
 

@@ -5,7 +5,7 @@ source with another population still comes out near zero. The unit is the standa
 one row, which gives a statistic of n people a variance near 1 / n.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -54,6 +54,7 @@ class Link:
 class Relations:
     members: np.ndarray  # (sources,) the voters that agree
     variety: float  # 0 where the sources look like samples of one population, and at most 1
+    is_remote: np.ndarray  # (sources,) whether a source's inputs are those of other people
     otherness: np.ndarray  # (sources,) see `_otherness`
     labels: Link
     groups: Link | None = None
@@ -88,9 +89,8 @@ class Relations:
         offsets = [Offsets.of(part, members) for part in parts]
         links = [Link(f, *f.contrast(f.hits), offsets[i]) for i, f in enumerate(forecasts)]
         otherness = _otherness(sources, remoteness)
-        if len(links) == 1:
-            return cls(members, variety, otherness, links[0])
-        return cls(members, variety, otherness, links[0], links[1], offsets[2])
+        found = cls(members, variety, remoteness > _ALIKE, otherness, links[0])
+        return found if len(links) == 1 else replace(found, groups=links[1], gaps=offsets[2])
 
     def grave(self, risk: float, tests: int) -> float:
         """The deviation that shows a relation to be broken. Real populations have long tails."""

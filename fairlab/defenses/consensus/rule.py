@@ -53,8 +53,7 @@ def consensus(
     """Drop the sources whose rows are shown to be wrong, and flag those that are only suspect.
 
     A majority is always kept, and so are the sources named in `keep`. With `max_corrupted`, at
-    most that many are dropped. `risk` is the nominal chance that sampling noise costs any of a
-    set of like sources its place.
+    most that many are dropped. Each check holds its own false findings to a share of `risk`.
     """
     count = len(records.schema.sources)
     _check(count, risk)

@@ -47,6 +47,19 @@ def test_a_faulty_column_is_named(columns, change, verdict, words):
     assert words in consensus(records).reasons[1]
 
 
+@pytest.mark.parametrize(
+    ("draw", "verdict"),
+    [
+        (lambda rng, n: rng.gamma(4, size=n) / 15, "dropped"),
+        (lambda rng, n: rng.exponential(4, size=n) / 15, "flagged"),
+    ],
+)
+def test_smaller_values_drop_a_source_only_if_they_keep_the_columns_shape(draw, verdict):
+    records, rng = pool([400] * 6), np.random.default_rng(0)
+    records.inputs[:, 3] = np.where(records.source, rng.gamma(4, size=2400), draw(rng, 2400))
+    assert found(records) == {0: (verdict, "other units")}
+
+
 def test_categories_in_other_words_or_in_each_others_place_are_named():
     levels = [LOANS.schema.columns[j].levels for j in (EDUCATION, HOUSING)]
     both = Column("education", levels[0] + levels[1]), Column("housing", levels[1] + levels[0])
@@ -100,6 +113,35 @@ def test_labels_out_of_step_are_told_from_shuffled_ones(step, words):
     assert found(shuffled) == {4: ("dropped", "labels and inputs")}
 
 
+def past_the_peak(seed):
+    """The risk peaks where x0 is 1.5. Only the first source has many people beyond that."""
+    records, rng = pool([3000] + [1000] * 6, seed), np.random.default_rng(seed)
+    x = np.where(records.source, rng.normal(-0.5, size=9000), rng.uniform(0.5, 4, size=9000))
+    records.inputs[:, 0] = x
+    merit = np.where(records.source, 0.6, 3) * (1 - abs(x - 1.5))
+    return records.replace(label=(merit + rng.logistic(size=9000) > 0).astype(int))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_other_peoples_labels_that_follow_their_own_inputs_are_only_flagged(seed):
+    records = past_the_peak(seed)
+    verdicts = consensus(records)
+    assert 0 in verdicts.flagged and "by another rule" in verdicts.reasons[0]
+    shuffled = relabelled(records, 0, np.random.default_rng(seed).permutation)
+    assert found(shuffled)[0][0] == "dropped"
+
+
+def test_a_rule_of_its_own_excuses_neither_swapped_labels_nor_the_same_people():
+    records = pool([3000] * 5)
+    own = records.inputs[records.source == 0]
+    verdict = {0: ("dropped", "labels and inputs")}
+    assert found(relabelled(records, 0, lambda y: abs(own[:, 3]) > 0.7)) == verdict
+    records = changed(records, 0, 2, lambda x: x + 1)
+    x, noise = records.inputs.T, np.random.default_rng(0).logistic(size=len(records))
+    records = records.replace(label=(x[0] + 4 * (abs(x[1]) - 0.8) + noise > 0).astype(int))
+    assert found(relabelled(records, 0, lambda y: 1 - y)) == verdict
+
+
 @pytest.mark.parametrize("make", [pool, coarse])
 def test_repeated_rows_are_flagged_and_rows_equal_by_chance_are_not(make):
     records = make([900, 900, 900, 6000])
@@ -131,6 +173,9 @@ def test_a_source_that_is_part_of_a_much_larger_one_is_flagged_alone():
         ("SAA", "SA", 1, True),
         ("Gambia", "Zambia", 300, False),
         ("Ward A", "Ward B", 30, False),
+        ("inpatient ward w", "inpatient ward a", 1, False),
+        ("picu", "icu", 1, False),
+        ("Ward III", "Ward II", 1, False),
         ("site 11", "site 1", 1, False),
     ],
 )

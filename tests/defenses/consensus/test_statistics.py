@@ -6,7 +6,7 @@ from scipy.stats import false_discovery_control, norm
 from sklearn.metrics import roc_auc_score
 
 from fairlab.defenses.consensus.centred_inputs import Design
-from fairlab.defenses.consensus.findings import strengths
+from fairlab.defenses.consensus.findings import strengths, two_sided
 from fairlab.defenses.consensus.forecasts import RANK_SPREAD
 from fairlab.defenses.consensus.majority import Offsets, Statistics, outlyingness
 from fairlab.defenses.consensus.profiles import Profiles
@@ -51,6 +51,11 @@ def test_findings_are_those_of_benjamini_and_hochberg():
     expected = false_discovery_control(norm.sf(deviations)) < 0.1
     assert 1 < expected.sum() < 50
     np.testing.assert_array_equal(strengths(deviations, 0.1) > 1, expected)
+
+
+def test_a_test_in_either_direction_errs_as_often_as_its_risk_says():
+    noise = np.random.default_rng(0).normal(size=(4000, 20))
+    assert np.mean([two_sided(each, 0.1).max() > 1 for each in noise]) == pytest.approx(0.1, 0.15)
 
 
 def test_a_source_outside_the_members_moves_nobodys_limit():

@@ -7,6 +7,7 @@ import numpy as np
 
 from fairlab.defenses.consensus.findings import Comparison, Finding, Gravity, strengths
 from fairlab.defenses.consensus.forecasts import RANK_SPREAD, Forecast, tally
+from fairlab.defenses.consensus.own_rule import own_links
 from fairlab.defenses.consensus.relations import Link, Relations, reversal
 from fairlab.defenses.consensus.sources import Sources
 
@@ -16,6 +17,7 @@ _GRAVE_LOSS_AMONG_ALIKE = 0.12  # for groups, which unlike labels don't depend o
 # "Not white" means other people in Hawaii than in Georgia, so the others' rule may fit poorly.
 _ODD_LOSS_OF_OTHERS, _GRAVE_LOSS_OF_OTHERS = 0.55, 0.85
 _TOO_VAGUE = 0.45**2  # noise, above which a loss isn't even worth a look
+_STANDARD_ERRORS = 2.5  # by which one fit has to beat another
 _STEPS = (1, -1, 2, -2, 3, -3)
 
 
@@ -27,6 +29,8 @@ def broken_labels(sources: Sources, relations: Relations, risk: float) -> Iterat
         if step := _step(sources, link, source):
             kind, way = "labels out of step", "up" if step > 0 else "down"
             how = f"are out of step with their rows, and belong {abs(step)} row(s) further {way}"
+        elif relations.is_remote[source] and _has_own_rule(sources, link, source):
+            gravity, how = Gravity.ODD, "follow the inputs by another rule, as other people's may"
         text = f"Labels: they {how} ({_figures(link, source)})."
         yield Finding(
             source,
@@ -126,8 +130,17 @@ def _step(sources: Sources, link: Link, source: int) -> int:
         return replace(link.forecast, people=people, hits=hits, chance=chance).contrast(hits)[0][0]
 
     step = max(_STEPS, key=fit)
-    beyond_chance = max(link.seen[source], 0) + 2.5 * np.sqrt(link.noise[source])
-    return step if fit(step) > max(link.usual[source] / 2, beyond_chance) else 0
+    beyond_chance = max(link.seen[source], 0) + _STANDARD_ERRORS * np.sqrt(link.noise[source])
+    if fit(step) <= max(link.usual[source] / 2, beyond_chance):
+        return 0
+    return max(0, step, key=lambda by: own_links(sources, source, link.forecast.classes, by)[0])
+
+
+def _has_own_rule(sources: Sources, link: Link, source: int) -> bool:
+    """Damage weakens the link or reverses it. It makes no stronger one of another kind."""
+    here, elsewhere = own_links(sources, source, link.forecast.classes, step=0)
+    usual, chance = link.usual[source], _STANDARD_ERRORS * np.sqrt(link.noise[source])
+    return here > usual + chance and elsewhere > -usual / 2
 
 
 def _picture(forecast: Forecast, source: int, name: str, values: tuple[str, ...]) -> Comparison:

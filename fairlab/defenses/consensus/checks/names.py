@@ -10,6 +10,7 @@ from fairlab.defenses.consensus.sources import Sources
 
 _LONG_WORD = 5  # letters. Shorter words, as in "Ward A" and "Ward B", differ by one on purpose
 _LONGEST_NAME = 200
+_NUMERAL = re.compile(r"\d|\b[ivx]+\b")  # names with other numbers are other names
 
 
 def misspelt_names(sources: Sources) -> Iterator[Finding]:
@@ -19,7 +20,7 @@ def misspelt_names(sources: Sources) -> Iterator[Finding]:
     alike = defaultdict(set)  # names that are one slip apart are equal once each loses a letter
     for source, key in enumerate(keys):
         for place in range(len(key) + 1):
-            alike[re.sub(r"\D", "", key), key[:place] + key[place + 1 :]].add(source)
+            alike[tuple(_NUMERAL.findall(key)), key[:place] + key[place + 1 :]].add(source)
     pairs = {pair for near in alike.values() for pair in permutations(near, 2)}
     meant = {
         source: other
@@ -41,8 +42,9 @@ def _is_slip(name: str, other: str, rows: int, other_rows: int) -> bool:
     words, other_words = (re.findall(r"[^\W_]+", text) for text in (name, other))
     if words == other_words or name.replace(" ", "") == other.replace(" ", ""):
         return True
-    if max(map(len, set(words) ^ set(other_words)), default=0) < _LONG_WORD:
-        return rows <= 3 and other_rows >= 50 * rows
+    differing = set(words) ^ set(other_words)
+    if max(map(len, differing), default=0) < _LONG_WORD:  # only a letter doubled or misplaced
+        return len(set(map(frozenset, differing))) == 1 and rows <= 3 and other_rows >= 50 * rows
     if len(name) == len(other) and sorted(name) != sorted(other):  # as Gambia and Zambia
         return sum(map(str.__ne__, name, other)) == 1 and other_rows >= 10 * rows
     is_suffixed = name[:-1] == other or other[:-1] == name  # as "north" and "northB"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairlab.defenses.consensus.findings import Finding, Gravity, shares, strengths
+from fairlab.defenses.consensus.findings import Finding, Gravity, shares, two_sided
 from fairlab.defenses.consensus.profiles import Profiles
 from fairlab.defenses.consensus.sources import Sources
 
@@ -17,6 +17,7 @@ _LEAST_NATURAL = 0.1  # the standard deviation granted to the logarithm of a col
 _FEWEST_VALUES = 8
 _APART = 5  # standard deviations of the column
 _FAMILIAR = 0.99
+_SAME_SHAPE = 0.15  # the mean distance between percentiles, as a share of the column's size
 
 
 def other_units(sources: Sources, profiles: Profiles, risk: float) -> Iterator[Finding]:
@@ -39,8 +40,9 @@ def other_units(sources: Sources, profiles: Profiles, risk: float) -> Iterator[F
         abs(p - usual).mean(axis=2) for p in (percentiles, percentiles / np.exp(offset)[..., None])
     )
     is_scaled &= after < before / np.exp(offset.clip(0)) * 0.6
+    keeps_shape = after < _SAME_SHAPE * abs(usual).mean(axis=2)
     deviation = np.nan_to_num(abs(offset) / np.sqrt(noise + natural**2))
-    strength = strengths(np.where(is_scaled & (known >= _FEWEST_VALUES), deviation, 0), risk)
+    strength = two_sided(np.where(is_scaled & (known >= _FEWEST_VALUES), deviation, 0), risk)
 
     for source, number in np.argwhere(strength > 1).tolist():
         column, factor = profiles.numbers[number], np.exp(abs(offset[source, number]))
@@ -54,7 +56,9 @@ def other_units(sources: Sources, profiles: Profiles, risk: float) -> Iterator[F
             f"{float(f'{factor:.2g}'):,.10g} times {way} than elsewhere, and may be in other units."
         )
         gravity = Gravity.OUTVOTED.only_if(
-            factor > _GRAVE_FACTOR and strength[source, number] > 1.5
+            factor > _GRAVE_FACTOR
+            and keeps_shape[source, number]
+            and strength[source, number] > 1.5
         )
         found = source, "other units", text, gravity, strength[source, number]
         yield Finding(*found, columns=(column,), rows=sources.rows[source])
