@@ -11,6 +11,7 @@ from fairlab.report.studies import grouped
 from fairlab.report.wording import count, listing
 
 NO_SCORE = "n/a"
+BEATS_MAJORITY = ", among the methods that beat the majority baseline"
 SCORED_APART = "Each run is scored on the sources that it kept, so methods can't be compared."
 
 
@@ -30,6 +31,7 @@ def about_scores(suites: Sequence[Suite], *, bold: bool, worst_case: bool = True
     notes = [f"In percent, {how}."]
     if bold:
         aside = ", the oracle aside" if any(run.is_oracle for run in runs) else ""
+        aside += BEATS_MAJORITY * any((s.is_candidate != s.competes).any() for s in suites)
         notes.append(f"The best {'score' if seeds == 'one seed' else 'mean'} is bold{aside}.")
     if any(suite.is_patchy for suite in suites):
         worse = worst_case and len(suites[0].adversaries) > 1

@@ -52,10 +52,19 @@ class Suite:
         return sorted({run.adversary for run in self.runs}, key=lambda label: label.order)
 
     @cached_property
-    def competes(self) -> np.ndarray:
-        """Which methods (methods,) can be named best: no oracle, and none that lacks a score."""
+    def is_candidate(self) -> np.ndarray:
+        """Which methods (methods,) a user could choose: no oracle, and none that lacks a score."""
         oracles = {run.method for run in self.runs if run.is_oracle}
         return self.is_complete & [method not in oracles for method in self.methods]
+
+    @cached_property
+    def competes(self) -> np.ndarray:
+        """Which methods (methods,) can be named best. A constant decision is fair for nothing."""
+        return self.is_candidate & self.beats_majority(self.summary(ACCURACY).mean)
+
+    def beats_majority(self, accuracy: np.ndarray) -> np.ndarray:
+        """Which of these accuracies lie above the majority baseline, as both are printed."""
+        return accuracy.round(1) > np.round(self.majority, 1)
 
     @cached_property
     def is_complete(self) -> np.ndarray:
@@ -118,7 +127,14 @@ class Suite:
             return members[:1] * len(members)
         places = {self.methods[index].axes: index for index in members}
         losses = [np.nan_to_num(-m.sign * self.summary(m).mean, nan=np.inf) for m in by]
-        best = min(members, key=lambda i: (not self.is_complete[i], *(loss[i] for loss in losses)))
+        best = min(
+            members,
+            key=lambda i: (
+                not self.competes[i],
+                not self.is_complete[i],
+                *(loss[i] for loss in losses),
+            ),
+        )
         return [places.get(method.axes, best) for method in self.methods]
 
     @cached_property

@@ -29,7 +29,15 @@ def accuracy_limit(leakage: np.ndarray, groups: dict[str, dict[str, Any]]) -> np
 
 
 def best_within(runs: Sequence[Run], budget: float) -> Run | None:
-    """The most accurate run that leaks at most `budget`, both judged on validation data alone."""
-    seen = (run for run in runs if run.get("leakage.validation_worst") is not None)
-    allowed = (run for run in seen if run.get("leakage.validation_worst") <= budget)
+    """The most accurate run that leaks at most `budget` and beats the majority baseline.
+
+    All of that is judged on validation data alone.
+    """
+    allowed = (
+        run
+        for run in runs
+        if (leakage := run.get("leakage.validation_worst")) is not None
+        and leakage <= budget
+        and run.get("validation.accuracy") > run.get("validation.majority_accuracy")
+    )
     return max(allowed, key=lambda run: run.get("validation.accuracy"), default=None)

@@ -47,7 +47,7 @@ def choice(study: Study, budget: float) -> str | None:
         return None
     run = pareto.best_within(probed[0].runs, budget)
     if run is None:
-        return f"No run has a leakage of at most {budget:.1%} measured on validation data."
+        return f"On validation data, no run within a leakage of {budget:.1%} beats the majority."
     return (
         f"On validation data, the most accurate run with leakage at most {budget:.1%} is "
         f"{run.method} with seed {run.seed}, in {run.folder}. On test data its accuracy is "

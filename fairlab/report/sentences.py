@@ -35,10 +35,11 @@ def winner(study: Study, suite: Suite) -> list[str]:
     merit = np.where(suite.competes, measure.sign * means[measure], np.nan)
     ranked = [int(i) for i in np.argsort(-merit, kind="stable") if np.isfinite(merit[i])]
     where = f"On {study.label}{condition(suite)},"
+    caveat = f" {SCORED_APART}" if study.is_scored_apart else _no_better(suite)
     if len(ranked) < 2 or study.is_scored_apart:
-        scored = np.flatnonzero(np.isfinite(means[ACCURACY]))[:2].tolist()
+        order = np.argsort(~suite.competes, kind="stable").tolist()
+        scored = [i for i in order if np.isfinite(means[ACCURACY][i])][:MOST_NAMED]
         said = [f"{suite.methods[i]} has {_levels(study, suite, i)}" for i in scored]
-        caveat = f" {SCORED_APART}" if study.is_scored_apart else ""
         return [f"{where} {'; '.join(said)}.{caveat}"] if said else []
 
     best, partner = ranked[0], study.partners(suite)[ranked[0]]
@@ -57,18 +58,14 @@ def winner(study: Study, suite: Suite) -> list[str]:
         f"at an accuracy of {pair[ACCURACY]}.",
         _noise(suite, measure, best, other, rivals),
     ]
-    if means[ACCURACY][best] <= suite.majority:
-        sentences.append(
-            f"Its accuracy is no better than the majority baseline, {suite.majority:.1f}%."
-        )
-    return [" ".join(sentences)]
+    return [" ".join(sentences) + caveat]
 
 
 def trends(series: Series) -> list[str]:
     """A sentence for each of the first few methods, on where it starts and ends along the axis."""
     values, suites = list(series.points), list(series.points.values())
     means = {measure: series.summary(measure).mean for measure in series.study.measures}
-    is_known = series.aligned(suite.competes for suite in suites) == 1
+    is_known = series.aligned(suite.is_candidate for suite in suites) == 1
     ends = np.flatnonzero(is_known.any(axis=0))
     if len(ends) < 2:
         return []
@@ -127,6 +124,15 @@ def remarks(runs: Sequence[Run]) -> list[str]:
         example = f", such as {first.folder}" if len({text for text, _ in alike}) > 1 else ""
         lines.append(f"{text} (In {count(len(alike), 'run')} of {methods}{example}.)")
     return lines
+
+
+def _no_better(suite: Suite) -> str:
+    """A sentence to append, on the methods that are not ranked because of their accuracy."""
+    names = [str(suite.methods[i]) for i in np.flatnonzero(suite.is_candidate & ~suite.competes)]
+    level = f"no better than the majority baseline, {suite.majority:.1f}%"
+    return (
+        f" The accuracy of {_few(names, 'method')} is {level}, and wins nothing." if names else ""
+    )
 
 
 def _levels(study: Study, suite: Suite, index: int) -> str:

@@ -60,7 +60,6 @@ def marked_rows(
     spread: Spread, measure: Measure, competes: np.ndarray, lacking: np.ndarray
 ) -> list[list[str]]:
     """`marked` for each row of a table, given arrays (methods, rows)."""
-    competes = np.broadcast_to(competes, lacking.shape)
     rows = []
     for row in range(lacking.shape[1]):
         own = Spread(*(part[:, row] for part in spread))

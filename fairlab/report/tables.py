@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from fairlab.report.blocks import Bold, Table
-from fairlab.report.captions import NO_SCORE, about_scores, condition, sources_note
+from fairlab.report.captions import BEATS_MAJORITY, NO_SCORE, about_scores, condition, sources_note
 from fairlab.report.comparisons import Suite, over_seeds
 from fairlab.report.measures import ACCURACY, BIT_LEAKAGE, LEAKAGE, Measure, define, measured
 from fairlab.report.naming import short
@@ -81,20 +81,21 @@ def differences(study: Study, suite: Suite) -> Table | None:
         header.append(f"Against {axis_heading(against[0].axes[0][0]).lower()}")
         for row, partner in zip(rows, against, strict=True):
             row.append(partner.place.partition("=")[2])
+    is_useful = suite.beats_majority(suite.summary(ACCURACY).mean)[shown]
     for measure, spread in zip(study.measures, found, strict=True):
         if spread.seeds[shown].any():
             header.append(measure.title)
             means, margins = spread.mean[shown], spread.margin[shown]
-            for row, mean, margin in zip(rows, means, margins, strict=True):
+            for row, mean, margin, counts in zip(rows, means, margins, is_useful, strict=True):
                 text = cell(mean, margin, sign="+")
-                row.append(Bold(text) if abs(mean) > margin else text)
+                row.append(Bold(text) if counts and abs(mean) > margin else text)
     seeds = found[0].seeds[shown]
     span = f"{seeds.min()} to {seeds.max()}" if seeds.min() < seeds.max() else seeds.min()
     note = "In percentage points, from one seed."
     if seeds.max() > 1:
         note = (
             f"In percentage points, paired over {span} seeds, ± half of the 95% interval. "
-            "Bold intervals exclude zero."
+            f"Bold intervals exclude zero{'' if is_useful.all() else BEATS_MAJORITY}."
         )
     note = " ".join([note, *_pairing(study, suite, {index: partners[index] for index in shown})])
     definitions = define([m for m in study.measures if m.title in header], study.done)
@@ -112,14 +113,15 @@ def differences(study: Study, suite: Suite) -> Table | None:
 
 def by_adversary(study: Study, suite: Suite) -> Iterator[Table]:
     """A column for each method, and under each measure a row for each adversary."""
-    competes = suite.competes[:, None] & (not study.is_scored_apart)
+    competes = suite.beats_majority(over_seeds(suite.scores(ACCURACY)).mean)
+    competes &= suite.is_candidate[:, None] & (not study.is_scored_apart)
     cells = {
         measure.title: marked_rows(
             over_seeds(suite.scores(measure)), measure, competes, suite.lacks
         )
         for measure in study.measures
     }
-    note = about_scores([suite], bold=competes.sum() > 1, worst_case=False)
+    note = about_scores([suite], bold=competes.sum(axis=0).max() > 1, worst_case=False)
     rows = list(map(spoken, suite.adversaries))
     yield from matrix(
         "adversaries",

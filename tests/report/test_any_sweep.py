@@ -43,7 +43,7 @@ def write_sweep(write_run, rng):
                 "width": width,
                 "chance": 0.5,
             }
-            names["validation"] = {"accuracy": 0.7}
+            names["validation"] = {"accuracy": 0.7, "majority_accuracy": 0.6}
             names["curves"] = {"epoch": [1, 2], "accuracy": [0.6, 0.7], "adversary": [None, 0.6]}
         status = "failed" if rng.random() < failing else "ok"
         write_run(rng.random(), rng.choice([0, 0.1, 0.3, None]), settings, status=status, **names)

@@ -20,10 +20,11 @@ def test_the_limit_is_the_optimum_of_the_linear_program():
 
 
 def test_the_budget_is_met_on_validation_data_whatever_the_test_data_says(write_run, read_runs):
-    validation = [(0.95, 0.70), (0.85, 0.60), (0.80, 0.55), (0.99, None)]
-    test = [(0.99, 0.50), (0.70, 0.65), (0.90, 0.50), (0.99, 0.50)]
+    validation = [(0.95, 0.70), (0.85, 0.60), (0.80, 0.55), (0.99, None), (0.6, 0.5)]
+    test = [(0.99, 0.50), (0.70, 0.65), (0.90, 0.50), (0.99, 0.50), (0.99, 0.50)]
     for seed, (seen, unseen) in enumerate(zip(validation, test, strict=True)):
         leakage = {"validation_worst": seen[1], "worst": unseen[1]}
-        write_run(unseen[0], seed=seed, validation={"accuracy": seen[0]}, leakage=leakage)
+        scores = {"accuracy": seen[0], "majority_accuracy": 0.6}
+        write_run(unseen[0], seed=seed, validation=scores, leakage=leakage)
     assert best_within(read_runs(), 0.6).seed == 1
     assert best_within(read_runs(), 0.5) is None

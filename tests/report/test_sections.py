@@ -1,5 +1,7 @@
 """Each shape of sweep gets its own tables, figures and sentences."""
 
+from itertools import product
+
 import matplotlib
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from matplotlib.text import Text
 from fairlab.report.blocks import Bold, Drawing, Table
 from fairlab.report.figures.look import STYLE
 from fairlab.report.naming import PAPER_ADVERSARIES
+from fairlab.report.table_parts import has_bold
 
 
 def drawn(drawing):
@@ -125,11 +128,36 @@ def test_the_finding_says_whether_the_winner_is_beyond_noise(
     write_run, read_sections, gaps, verdict
 ):
     for seed, gap in enumerate(gaps):
-        write_run(0.55, 0.2, strategy="pooled", seed=seed)
-        write_run(0.55, gap, seed=seed)
+        write_run(0.75, 0.2, strategy="pooled", seed=seed)
+        write_run(0.75, gap, seed=seed)
     (finding,) = read_sections()[0].findings
     assert f"flea has the lowest mean parity gap: {np.mean(gaps):.1%} against 20.0%" in finding
-    assert verdict in finding and "no better than the majority baseline, 60.0%" in finding
+    assert verdict in finding
+
+
+def test_a_constant_classifier_is_no_winner_and_never_bold(write_run, read_sections, read_blocks):
+    methods = {"pooled": (0.8, 0.2, 0.9), "pcgrad": (0.7, 0.1, 0.8), "erase": (0.6, 0, 0.5)}
+    for (strategy, (accuracy, gap, worst)), seed in product(methods.items(), (0, 1)):
+        leakage = {"worst": worst, "width": 8, "chance": 0.5}
+        write_run(accuracy, gap, strategy=strategy, seed=seed, leakage=leakage)
+    (finding,) = read_sections()[0].findings
+    assert "pcgrad has the lowest mean leakage" in finding
+    assert "accuracy of erase is no better than the majority baseline, 60.0%" in finding
+    for name in ("scores", "leakage", "differences"):
+        table = read_blocks(Table)[name]
+        assert {row[0] for row in table.rows if has_bold([row])} - {"pooled"} == {"pcgrad"}
+        assert "beat the majority baseline" in table.note
+
+
+def test_under_each_adversary_only_those_above_the_majority_there_compete(write_run, read_blocks):
+    for adversary, broken in (("identity", 0.7), ("flip_label", 0.6)):
+        for strategy, scores in {
+            "pooled": (broken, 0),
+            "dro": (0.8, 0.2),
+            "flea": (0.8, 0.1),
+        }.items():
+            write_run(*scores, strategy=strategy, adversary=adversary)
+    assert bold(read_blocks(Table)["adversaries"])[-2:] == ["0.0", "10.0"]
 
 
 def test_kept_sources_are_counted_against_the_truth(write_run, read_blocks):

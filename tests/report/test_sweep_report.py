@@ -31,7 +31,7 @@ def test_probed_runs_get_curves_a_front_and_a_choice(write_run, tmp_path, capsys
         folder = write_run(
             accuracy,
             **{"strategy": name, "learner": name, "defense": "none"},
-            validation={"accuracy": accuracy},
+            validation={"accuracy": accuracy, "majority_accuracy": 0.6},
             leakage={"worst": leakage, "validation_worst": leakage, "chance": 0.5, "width": 8},
             curves={"epoch": [1, 2], "accuracy": [0.7, accuracy], "adversary": [0.6, None]},
         )
