@@ -58,18 +58,13 @@ def cached_on_disk(
 ) -> np.ndarray:
     """As `cached`, for one uint8 array that is mapped, and never held in memory."""
     path = _entry(name, digest(key, "mapped"), subject)
-    with suppress(OSError, ValueError), path.open("rb") as stored:
-        found = mapped(stored, shape)
-        _mark_used(path)
-        return found
-    array = None
-    with _unless_unwritable():
-        if _admits(path, math.prod(shape)):
-            with _writing(path) as file:
-                check_room(path.parent, shape)
-                write_rows(file, rows)
-                array = mapped(file, shape)
-                os.fsync(file.fileno())  # there is no checksum that would show a lost write
+    if (array := _map(path, shape)) is None:
+        with _unless_unwritable():
+            if _admits(path, math.prod(shape)):
+                with _writing(path) as file:
+                    check_room(path.parent, shape)
+                    write_rows(file, rows)
+        array = _map(path, shape)  # only now, since Windows can't rename a file that is mapped
     return on_disk(shape, rows) if array is None else array
 
 
@@ -115,6 +110,13 @@ def _read(path: Path) -> Arrays | None:
         return None
     _mark_used(path)
     return arrays
+
+
+def _map(path: Path, shape: Shape) -> np.ndarray | None:
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        _mark_used(path)
+        return mapped(file, shape)
+    return None
 
 
 def _mark_used(path: Path) -> None:

@@ -1,6 +1,7 @@
 """An array of bytes that is written to a file row by row, and read through a memory map."""
 
 import math
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,6 +30,7 @@ def write_rows(file: IO[bytes], rows: Rows) -> None:
             file.seek(row * values.nbytes)
             file.write(values.tobytes())
         file.flush()
+        os.fsync(file.fileno())  # there is no checksum that would show a lost write
     except OSError as error:
         raise InputError(
             f"The decoded pictures can't be written ({error.strerror}). "

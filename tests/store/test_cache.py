@@ -1,12 +1,13 @@
 import errno
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from fairlab.errors import InputError
-from fairlab.store.cache import cached
+from fairlab.store.cache import cached, cached_on_disk
 
 
 @pytest.fixture(autouse=True)
@@ -102,3 +103,24 @@ def test_a_limit_of_zero_turns_the_cache_off_and_a_wrong_one_is_named(folder, mo
     monkeypatch.setenv("FAIRLAB_CACHE_GB", "5GB")
     with pytest.raises(InputError, match="FAIRLAB_CACHE_GB must be a number"):
         fetch("a", 1)
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="lists the mapped files")
+def test_the_cache_fills_where_a_mapped_file_cannot_be_renamed_as_on_windows(folder, monkeypatch):
+    def replace(source, target):
+        if any(str(path) in Path("/proc/self/maps").read_text() for path in (source, target)):
+            raise PermissionError(errno.EACCES, "The file is in use")
+        source.rename(target)
+
+    def fetch_mapped(rows):
+        return cached_on_disk("test", "a", (2, 3), rows)
+
+    def rows_while_another_run_stores_them():
+        held.append(fetch_mapped(enumerate(pixels)))
+        yield from enumerate(pixels)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    held, pixels = [], np.arange(6, dtype=np.uint8).reshape(2, 3)
+    np.testing.assert_array_equal(fetch_mapped(rows_while_another_run_stores_them()), pixels)
+    assert [path.suffix for path in entries(folder)] == [".fairlab"]
+    np.testing.assert_array_equal(fetch_mapped(rows=None), pixels)
