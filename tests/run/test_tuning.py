@@ -1,6 +1,8 @@
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 import yaml
@@ -52,7 +54,8 @@ def test_optuna_finds_the_most_accurate_of_ten_trials_within_a_gap(tmp_path):
         "-m fairlab.train -m hydra/sweeper=optuna hydra.sweeper.direction=maximize "
         "hydra.sweeper.n_trials=10 hydra.sweeper.n_jobs=1 hydra.sweeper.sampler.seed=0 "
         "dataset=toy_table strategy=pooled fairness.weight=interval(0,0.5) "
-        "objective=accuracy objective_max_gap=0.1 hydra.sweep.dir=search"
+        "objective=accuracy objective_max_gap=0.1 hydra.sweep.dir=search "
+        "hydra.sweeper.storage=sqlite:///trials.db"
     )
     done = subprocess.run(
         [sys.executable, *command.split()], cwd=tmp_path, capture_output=True, text=True
@@ -65,3 +68,5 @@ def test_optuna_finds_the_most_accurate_of_ten_trials_within_a_gap(tmp_path):
     found = yaml.safe_load((tmp_path / "search" / "optimization_results.yaml").read_text())
     assert 0 < len(within) < len(trials) == 10
     assert found["best_value"] == max(within)
+    with closing(sqlite3.connect(tmp_path / "trials.db")) as stored:
+        assert stored.execute("select state from trials").fetchall() == [("COMPLETE",)] * 10
