@@ -5,11 +5,13 @@ Each is an (N, N) symmetric matrix with a zero diagonal. Classifiers are logisti
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.linalg import vecdot
 
 from fairlab.data.records import Records
 from fairlab.defenses.pairs import compare
@@ -23,15 +25,17 @@ def discrepancy(sources: Sources) -> Tensor:
     """How far a classifier's error on S can be from its error on T.
 
     The classifier is fitted to S, and to T with flipped labels, which is T with negated weights.
+    Among many columns, some tell S from T, and then it errs unequally even if both are sound. So
+    on held-out rows, only the errors count that one rule for both sources doesn't expect.
     """
-
-    def objective(rows: Sequence[Rows], s: Tensor, t: Tensor, w: Tensor) -> tuple[Tensor, Tensor]:
-        loss, slope = measure(rows, _label_loss, torch.cat([s, t]), torch.cat([w, -w]))
-        loss, slope = (loss[: len(w)] + loss[len(w) :]) / 2, (slope[: len(w)] - slope[len(w) :]) / 2
-        return torch.stack([loss, 0 * loss], 1), torch.stack([slope, 0 * slope], 1)
-
     pairs = torch.ones(len(sources), len(sources)).triu(1).nonzero()
-    return _distance(-compare(sources, pairs, objective, _error, tolerance=1e-6), sources.noise)
+    flipped, joint = (partial(_pair_loss, sign) for sign in (-1, 1))
+    if sources.ridge is None:
+        on_s, on_t = compare(sources, pairs, [flipped], _error, tolerance=1e-6)
+    else:
+        sources = replace(sources, ridge=sources.ridge * sources.variance)
+        on_s, on_t = compare(sources, pairs, [flipped, joint], _unexpected_error, tolerance=1e-4)
+    return _distance(on_t - on_s, sources.noise)
 
 
 def disparity(sources: Sources) -> Tensor:
@@ -46,9 +50,9 @@ def disparity(sources: Sources) -> Tensor:
         return torch.stack([loss, gap], 1), torch.stack([loss_slope, gap_slope], 1)
 
     pairs = (1 - torch.eye(len(sources))).nonzero()
-    excess = compare(sources, pairs, objective, _hard_gap, tolerance=1e-5)
+    on_s, on_t = compare(sources, pairs, [objective], _hard_gap, tolerance=1e-5).abs()
     # A held-out gap has twice the noise of an error rate, and would drown that in the sum.
-    return _distance(excess / 2 if sources.noise else excess, sources.noise)
+    return _distance((on_s - on_t) / (2 if sources.noise else 1), sources.noise)
 
 
 def disbalance(sources: Sources) -> Tensor:
@@ -119,6 +123,17 @@ def _label_loss(rows: Rows, w: Tensor) -> tuple[Tensor, Tensor]:
     return _cross_entropy(rows, w, rows.share, rows.positive)
 
 
+def _pair_loss(
+    sign: int, rows: Sequence[Rows], s: Tensor, t: Tensor, w: Tensor
+) -> tuple[Tensor, Tensor]:
+    loss, slope = measure(rows, _label_loss, torch.cat([s, t]), torch.cat([w, sign * w]))
+    loss, slope = (
+        (loss[: len(w)] + loss[len(w) :]) / 2,
+        (slope[: len(w)] + sign * slope[len(w) :]) / 2,
+    )
+    return torch.stack([loss, 0 * loss], 1), torch.stack([slope, 0 * slope], 1)
+
+
 def _group_loss(rows: Rows, w: Tensor) -> tuple[Tensor, Tensor]:
     return _cross_entropy(rows, w, rows.balanced, rows.balanced * rows.group)
 
@@ -134,3 +149,9 @@ def _hard_gap(rows: Rows, w: Tensor) -> tuple[Tensor]:
 
 def _error(rows: Rows, w: Tensor) -> tuple[Tensor]:
     return ((w @ rows.inputs.T).gt_(0) @ (rows.share - 2 * rows.positive) + rows.positive.sum(),)
+
+
+def _unexpected_error(rows: Rows, w: Tensor) -> tuple[Tensor]:
+    """The first classifier's error, less what it would be if the second had drawn the labels."""
+    logits, joint = (half @ rows.inputs.T for half in w.chunk(2, dim=1))
+    return (vecdot(logits.sign_(), joint.sigmoid_() * rows.share - rows.positive),)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from torch import Tensor
+from torch import Tensor, cat
 from torch.linalg import vecdot
 
 from fairlab.defenses.whitened_rows import Rows, Sources, Statistic, measure
@@ -19,16 +19,16 @@ PairObjective = Callable[[Sequence[Rows], Tensor, Tensor, Tensor], tuple[Tensor,
 def compare(
     sources: Sources,
     pairs: Tensor,
-    objective: PairObjective,
+    objectives: Sequence[PairObjective],
     statistic: Statistic,
     tolerance: float,
 ) -> Tensor:
-    """Fit a classifier to each of `pairs` (P, 2), and take `statistic` of it on both sources.
+    """Fit a classifier to each of `pairs` (P, 2) for each objective, and take their `statistic`.
 
-    Entry (s, t) of the result (N, N) is the statistic's size on s less its size on t.
+    Entry (s, t) of the result (2, N, N) is the statistic on s, and then on t.
     """
     count, width, _ = sources.moments.shape
-    matrix = sources.moments.new_zeros(count, count)
+    matrix = sources.moments.new_zeros(2, count, count)
     is_wide = width > _WIDE
     for chunk in pairs.to(matrix.device).split(_HESSIAN_BUDGET // (width * min(width, _WIDE))):
         s, t = chunk.T
@@ -38,26 +38,25 @@ def compare(
             curvature = sources.moments[s].add_(sources.moments[t]).div_(8)
         if sources.ridge is not None:
             curvature += sources.ridge
-        on_s, on_t = matrix.new_zeros(2, len(chunk))
+        start = matrix.new_zeros(len(chunk), width)
         for fold in sources.folds:
-            evaluate = partial(_penalised, partial(objective, fold.fitted), sources.ridge, s, t)
-            start = matrix.new_zeros(len(chunk), width)
-            weights = minimise(evaluate, start, curvature, tolerance=tolerance)
-            on_s += measure(fold.measured, statistic, s, weights)[0]
-            on_t += measure(fold.measured, statistic, t, weights)[0]
-        matrix[s, t] = on_s.abs() - on_t.abs()
+            losses = (partial(_penalised, f, fold.fitted, sources.ridge, s, t) for f in objectives)
+            weights = cat([minimise(f, start, curvature, tolerance=tolerance) for f in losses], 1)
+            for side, source in zip(matrix, (s, t), strict=True):
+                side[s, t] += measure(fold.measured, statistic, source, weights)[0]
     return matrix
 
 
 def _penalised(
-    objective: Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]],
+    objective: PairObjective,
+    rows: Sequence[Rows],
     ridge: Tensor | None,
     s: Tensor,
     t: Tensor,
     active: Tensor,
     weights: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    values, slopes = objective(s[active], t[active], weights)
+    values, slopes = objective(rows, s[active], t[active], weights)
     if ridge is not None:
         pull = weights @ ridge
         values[:, 0] += vecdot(pull, weights) / 2

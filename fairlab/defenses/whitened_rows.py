@@ -61,6 +61,7 @@ class Sources:
     folds: Sequence[Fold]
     ridge: Tensor | None = None  # (d, d) the Hessian of the penalty
     noise: float = 0.0  # the standard error of a typical pair's difference in held-out error rates
+    variance: float = 1.0  # of the mean feature, which the indicators of rare levels bring down
 
     @classmethod
     def of(cls, records: Records, device: str) -> Self:
@@ -89,18 +90,20 @@ class Sources:
             )
             for k in range(_FOLDS)
         ]
-        # A prior that the features together move the logit by about 1, against a fold's rows.
+        # A prior that standardised features together move the logit by about 1, against a fold's rows.
         size = float(np.median(sizes))
         strength = columns / (2 * size * (1 - 1 / _FOLDS))
         ridge, noise = strength * whiten[:columns].T @ whiten[:columns], (0.5 / size) ** 0.5
         message = (
             f"A source has {sizes.min():,.0f} rows for {columns:,} encoded columns, so the "
             "distances between sources were measured on held-out rows. Corruption that moves an "
-            f"error rate by less than about {min(4 * noise, 1):.2f} can go unseen. Larger sources "
-            "or fewer columns make the distances sharper."
+            f"error rate by less than about {min(4 * noise, 1):.2f} can go unseen, and so can "
+            "any that is smaller than the differences between sound sources. Larger sources or "
+            "fewer columns make the distances sharper."
         )
         warnings.warn(message, Notice, stacklevel=2)
-        return cls(rows, moments, folds, ridge, noise)
+        variance = ((encoded**2).mean(axis=0) - encoded.mean(axis=0) ** 2).mean()
+        return cls(rows, moments, folds, ridge, noise, float(variance))
 
     def __len__(self) -> int:
         return len(self.rows)

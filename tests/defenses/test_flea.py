@@ -7,6 +7,7 @@ from fairlab import FleaFilter
 from fairlab.adversaries.attacks import ATTACKS
 from fairlab.adversaries.per_source import attack_each
 from fairlab.data.builtin import lfwa
+from fairlab.data.records import Column
 from fairlab.data.splits import cut_into_sources, hold_out
 from fairlab.defenses.flea import flea, select
 from fairlab.defenses.konstantinov import konstantinov
@@ -74,6 +75,28 @@ def wide(seed, copies=1):
 def test_as_many_columns_as_a_source_has_rows_seldom_hide_flipped_labels():
     tables = (attacked(wide(seed), "flip_label") for seed in range(8))
     assert sum(flea(records, max_corrupted=2).kept != [0, 2, 4] for records in tables) <= 1
+
+
+def regions(seed):
+    """Most people were born in their own region. The last region is poor, and the rest alike."""
+    rng, source = np.random.default_rng(seed), np.arange(5000) % 5
+    born = np.where(rng.random(5000) < 0.9, source, rng.integers(200, size=5000))
+    x, group = rng.normal(size=5000), rng.integers(2, size=5000)
+    label = x - 0.7 - 2 * (born == 4) + rng.logistic(size=5000) > 0
+    job = rng.integers(200, size=5000)
+    records = records_of(np.column_stack([x, born, job]), label)
+    levels = tuple(map(str, range(200)))
+    columns = Column("x"), Column("born", levels), Column("job", levels)
+    schema = replace(records.schema, sources=tuple("abcde"), columns=columns)
+    return records.replace(schema=schema, group=group, source=source)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_that_tells_the_sources_apart_hides_no_flipped_labels(seed):
+    with pytest.warns(Notice, match="held-out"):
+        selection = flea(attacked(regions(seed), "flip_label"), max_corrupted=2)
+    assert selection.kept == [0, 2, 4]
+    assert selection.parts["discrepancy"][np.ix_([0, 2, 4], [0, 2, 4])].max() < 0.1
 
 
 def test_scarce_rows_are_held_out_by_person_with_a_notice_that_survives_the_cache():
