@@ -35,7 +35,7 @@ def discrepancy(sources: Sources) -> Tensor:
     else:
         sources = replace(sources, ridge=sources.ridge * sources.variance)
         on_s, on_t = compare(sources, pairs, [flipped, joint], _unexpected_error, tolerance=1e-4)
-    return _distance(on_t - on_s, sources.noise)
+    return _distance(on_t - on_s, sources.noise).clamp(max=1)
 
 
 def disparity(sources: Sources) -> Tensor:

@@ -90,7 +90,7 @@ class Sources:
             )
             for k in range(_FOLDS)
         ]
-        # A prior that standardised features together move the logit by about 1, against a fold's rows.
+        # A prior that standardised features together move the logit by 1, against a fold's rows.
         size = float(np.median(sizes))
         strength = columns / (2 * size * (1 - 1 / _FOLDS))
         ridge, noise = strength * whiten[:columns].T @ whiten[:columns], (0.5 / size) ** 0.5
