@@ -180,7 +180,7 @@ class Erasure(Fitted):
         first = best = trial(erased, self.steps, self.cells)
         if first.leakage <= ALARM:
             return
-        variance = (rows.weight @ z.square()).cumsum(0)
+        variance = (rows.weight @ z.square()).cpu().cumsum(0)
         for width in WIDTHS:
             if width < z.shape[1] and variance[width - 1] >= MIN_VARIANCE * variance[-1]:
                 steps = deepcopy(self.steps)
@@ -264,7 +264,8 @@ def _wild_rows(features: Tensor, group: np.ndarray) -> np.ndarray:
     """A mask of the rows so far from their group's median that they would set every moment."""
     members = [np.flatnonzero(group == own) for own in range(group.max() + 1)]
     samples = (features[rows[:: len(rows) // 500 + 1]] for rows in members)
-    medians = torch.stack([sample.double().median(0).values for sample in samples])
+    # On the CPU, since a GPU finds no medians deterministically.
+    medians = torch.stack([s.cpu().double().median(0).values for s in samples]).to(features.device)
     blocks = ((features[b] - medians[group[b].copy()]) for b in blocks_of(*features.shape))
     distance = torch.cat([block.norm(dim=1) for block in blocks]).cpu().numpy()
     usual = np.array([np.median(distance[rows]) for rows in members])[group]
@@ -274,12 +275,13 @@ def _wild_rows(features: Tensor, group: np.ndarray) -> np.ndarray:
 
 def _kept_axes(z: Tensor, rows: Rows, faint: float, scarce: float) -> Tensor:
     """The principal axes (width, k) without the weakest, which whitening probes would magnify."""
-    variance, axes = torch.linalg.eigh(covariance(z, rows.weight))
+    variance, axes = torch.linalg.eigh(covariance(z, rows.weight).to(z.dtype))
+    variance = variance.cpu().double()  # a GPU's running sums are not deterministic
     below = variance.cumsum(0) / variance.sum()  # the share of an axis and of all weaker ones
-    rank = torch.arange(len(variance), 0, -1, device=z.device)  # 1 for the strongest
+    rank = torch.arange(len(variance), 0, -1)  # 1 for the strongest
     smaller_groups = rows.sizes.sort().values[:-1].mean()
     enough = max(float(smaller_groups) / ROWS_PER_DIRECTION, SAFE_DIRECTIONS)
     affordable = (rank <= enough) | (below > scarce)
-    kept = affordable & (below > faint) & (variance > 1e-7 * variance[-1])
+    kept = affordable & (below > faint) & (variance > 1e-6 * variance[-1])
     kept[-1] = True
-    return axes[:, kept].flip(1).to(z.dtype)
+    return axes[:, kept].flip(1)

@@ -38,16 +38,17 @@ class Guess(Fitted):
         """`weight` (n,) sums to 1. Every choice is made on people of another `fold` (n,)."""
         truth = one_hot(group).to(x.dtype)
         shares = weight @ truth
-        gram = (x.T @ (x * weight[:, None])).double()
+        gram = x.T @ (x * weight[:, None])
         ridge, coefficients, scores = _ridge(x, gram, truth - shares, weight, fold)
-        mixing, self.bias = _calibrate(scores, group, weight)
+        mixing, self.bias = _calibrate(scores, truth, weight)
         self.weight = coefficients @ mixing
 
         # The hidden layer reads the features whitened as far as the ridge trusts them.
-        variance, axes = torch.linalg.eigh(gram)
-        trusted = variance + max(ridge, 1e-4)
-        whiten = (axes / (trusted * (variance / trusted).mean() + 1e-12).sqrt()).to(x.dtype)
-        stages = _train_hidden(x, whiten, scores @ mixing + self.bias, group, weight, fold == 0)
+        ridge = max(ridge, 1e-4, 1e-6 * len(gram))  # above the rounding errors in `gram`
+        root = torch.linalg.cholesky(_ridged(gram, ridge))
+        whiten = torch.linalg.solve_triangular(root, torch.eye(len(root)).to(root), upper=False).T
+        whiten /= (1 - ridge * whiten.square().sum(0).mean()).clamp_min(1e-6).sqrt()
+        stages = _train_hidden(x, whiten, scores @ mixing + self.bias, truth, weight, fold == 0)
         _, *hidden = min(stages, key=lambda stage: stage[0])
         self.hidden_weight, self.hidden_bias, self.output_weight = hidden
 
@@ -60,33 +61,41 @@ class Guess(Fitted):
 def _ridge(
     x: Tensor, gram: Tensor, target: Tensor, weight: Tensor, fold: Tensor
 ) -> tuple[float, Tensor, Tensor]:
-    """The best of `RIDGES`, its coefficients (width, groups) and out-of-fold scores (n, groups)."""
-    moment = (x.T @ (target * weight[:, None])).double()
-    identity = torch.eye(len(gram), device=x.device)
+    """The best of `RIDGES`, its coefficients (width, groups) and out-of-fold scores (n, groups).
+
+    A solution costs the cube of the width, so the worse half of the ridges leaves after each fold.
+    """
+    moment = x.T @ (target * weight[:, None])
 
     def solve(gram: Tensor, moment: Tensor, ridge: float) -> Tensor:
-        return torch.linalg.solve(gram + ridge * identity, moment).to(x.dtype)
+        return torch.linalg.solve(_ridged(gram, ridge), moment)
 
-    scores = x.new_zeros(len(RIDGES), *target.shape)
+    scores = {ridge: torch.zeros_like(target) for ridge in RIDGES}
     for out in (fold == index for index in range(FOLDS)):
         weighted = (x[out] * weight[out, None]).T
         others = gram - weighted @ x[out], moment - weighted @ target[out]
-        scores[:, out] = x[out] @ torch.stack([solve(*others, ridge) for ridge in RIDGES])
-    best = int(((scores - target).square().sum(2) @ weight).argmin())
-    return RIDGES[best], solve(gram, moment, RIDGES[best]), scores[best]
+        for ridge, own in scores.items():
+            own[out] = x[out] @ solve(*others, ridge)
+        ranked = sorted(scores, key=lambda r: float((scores[r] - target).square().sum(1) @ weight))
+        scores = {ridge: scores[ridge] for ridge in ranked[: (len(ranked) + 1) // 2]}
+    return ranked[0], solve(gram, moment, ranked[0]), scores[ranked[0]]
+
+
+def _ridged(gram: Tensor, ridge: float) -> Tensor:
+    return gram.diagonal_scatter(gram.diagonal() + ridge).T  # by column, as LAPACK reads it
 
 
 @torch.enable_grad()
-def _calibrate(scores: Tensor, group: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+def _calibrate(scores: Tensor, truth: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     """A multinomial logistic regression on the scores: (groups, groups) and (groups,)."""
     spread = (weight @ scores.square()).sqrt() + 1e-6
     mixing = scores.new_zeros(len(spread), len(spread), requires_grad=True)
-    bias = group.bincount(weight).log().to(scores.dtype).requires_grad_()
+    bias = (weight @ truth).log().requires_grad_()
     optimizer = torch.optim.LBFGS([mixing, bias], max_iter=40, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimizer.zero_grad()
-        losses = cross_entropy(scores / spread @ mixing + bias, group, reduction="none")
+        losses = cross_entropy(scores / spread @ mixing + bias, truth, reduction="none")
         value = weight @ losses + 1e-4 * mixing.square().sum()
         value.backward()
         return value.detach()
@@ -96,7 +105,7 @@ def _calibrate(scores: Tensor, group: Tensor, weight: Tensor) -> tuple[Tensor, T
 
 
 def _train_hidden(
-    x: Tensor, whiten: Tensor, base: Tensor, group: Tensor, weight: Tensor, held_out: Tensor
+    x: Tensor, whiten: Tensor, base: Tensor, truth: Tensor, weight: Tensor, held_out: Tensor
 ) -> Iterator[tuple[float, Tensor, Tensor, Tensor]]:
     """Learn what the logits `base` miss, for as long as that helps the `held_out` rows.
 
@@ -109,7 +118,7 @@ def _train_hidden(
 
     def losses(rows: Tensor) -> Tensor:
         logits = base[rows] + first(white[rows]).relu() @ last
-        return cross_entropy(logits, group[rows], reduction="none")
+        return cross_entropy(logits, truth[rows], reduction="none")
 
     # At most 12 stages of 40 batches. It stops once neither of the last two was the best.
     history: list[float] = []

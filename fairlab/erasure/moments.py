@@ -6,6 +6,8 @@ from torch import Tensor
 from fairlab.erasure.fitted import Fitted
 from fairlab.erasure.rows import Belief, Rows, covariance
 
+LEADING = 512
+
 
 class MatchMeans(Fitted):
     """Subtracts the regression of the features on the memberships and on the doubt about them.
@@ -30,8 +32,9 @@ class MatchMeans(Fitted):
 class MatchCovariances(Fitted):
     """Moves each group by the optimal transport map from its Gaussian to the pooled one.
 
-    It acts on the `leading` coordinates, or on all. A group's covariance is shrunk toward the
-    pooled one, since a map that follows sampling noise marks new rows with their group.
+    It acts on the `leading` coordinates. With None, those are as many as the mean group has rows,
+    and at least `LEADING`. A group's covariance is shrunk toward the pooled one, since a map that
+    follows sampling noise marks new rows with their group.
     """
 
     maps: Tensor  # (groups, k, k)
@@ -42,7 +45,7 @@ class MatchCovariances(Fitted):
         self.leading, self.trust = leading, trust
 
     def fit(self, z: Tensor, rows: Rows) -> None:
-        z = z[:, : self.leading]
+        z = z[:, : self.leading or max(LEADING, int(rows.sizes.mean()))]
         pooled = covariance(z, rows.weight)
         root = _power(pooled, 0.5)
         maps = []

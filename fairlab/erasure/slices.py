@@ -74,7 +74,8 @@ def _search(z: Tensor, rows: Rows) -> Tensor:
 def _quantiles(values: Tensor, mass: Tensor, levels: Tensor) -> Tensor:
     """The quantiles (groups, slices, levels) of `values` (slices, n) under each group's `mass`."""
     ordered, order = values.sort(1)
-    levels = levels.repeat(len(values), 1)
+    # In whole numbers, since a GPU's running sums of fractions are not deterministic.
+    mass, levels = ((2**40 * each).long() for each in (mass, levels.repeat(len(values), 1)))
     places = (torch.searchsorted(own[order].cumsum(1), levels) for own in mass)
     return torch.stack([ordered.gather(1, at.clamp(max=values.shape[1] - 1)) for at in places])
 

@@ -96,15 +96,20 @@ class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
         return self.erasure.is_fitted
 
     def save(self, path: str | Path) -> None:
-        """Write the fitted eraser as NumPy's `.npz`, which holds no pickle."""
+        """Write the fitted eraser as NumPy's `.npz`, which holds no pickle.
+
+        Only its owner may read the file, since it can show which rows it was fitted to.
+        """
         check_is_fitted(self)
         state: Any = {name: as_array(value) for name, value in self.state_dict().items()}
         seed = self.random_state if isinstance(self.random_state, Integral) else -1
         columns = np.array(getattr(self, "feature_names_in_", ()), dtype=str)
         strength = -1 if self.strength is None else self.strength
         state |= {"strength": strength, "random_state": seed, "columns": columns}
-        with atomic(Path(path)) as scratch, scratch.open("wb") as file:
-            np.savez(file, format=_FORMAT, **state)
+        with atomic(Path(path)) as scratch:
+            scratch.touch(mode=0o600)
+            with scratch.open("wb") as file:
+                np.savez(file, format=_FORMAT, **state)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -131,7 +131,7 @@ def quadratic(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]
     if failed:  # wild outliers can overwhelm single precision
         scores = torch.zeros_like(scores)
     # Away from the points the scores drift toward the largest group, so only their order is used.
-    yield prior * (scores - scores.median(0).values).softmax(1)
+    yield prior * (scores - scores.sort(0).values[(len(scores) - 1) // 2]).softmax(1)
 
 
 def _at_most(count: int, points: Tensor, mass: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,3 +1,4 @@
+import os
 import warnings
 
 import numpy as np
@@ -13,9 +14,11 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.weak import WeakIdKeyDictionary
 
 from fairlab import Eraser, measure_leakage, neighbours_kept
-from fairlab.erasure import erasure
+from fairlab.erasure import erasure, moments
 from fairlab.errors import InputError, Notice
 from fairlab.evaluation.retention import rank
 from tests.surgery.test_stepper import DEVICES
@@ -207,6 +210,31 @@ def test_it_is_saved_without_pickle_and_loads_into_a_new_module(fitted, tmp_path
         Eraser.load(tmp_path / "eraser")
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no modes")
+def test_only_its_owner_can_read_the_saved_file(fitted, tmp_path):
+    (path := tmp_path / "eraser.npz").touch(mode=0o644)
+    fitted.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_covariances_are_matched_in_no_more_directions_than_a_group_has_rows(monkeypatch):
+    monkeypatch.setattr(moments, "LEADING", 8)
+    (x, group), (new, new_group) = draw(240, 6, width=100), draw(1200, 6, width=100, seed=1)
+    eraser = Eraser(0).fit(x, sensitive_features=group)
+    assert 35 <= eraser.erasure.steps[0].maps.shape[1] <= 45
+    erased = eraser.transform(new)
+    assert rank(erased) == 100
+    assert read_by_kernel(erased, new_group) < read_by_kernel(new, new_group) - 0.3
+
+
+def test_a_group_that_shows_only_in_a_faint_direction_is_found():
+    x, group = draw(1500)
+    x = np.random.default_rng(1).normal(size=x.shape)
+    x[:, 0] = x[:, 1] + 0.01 * (x[:, 0] + 4 * group)
+    posterior = Eraser().fit(x, sensitive_features=group).erasure.posterior(torch.tensor(x))
+    assert (posterior.argmax(1).numpy() == group).mean() > 0.95
+
+
 def test_the_seed_alone_decides_and_the_global_generator_is_untouched():
     x, group = draw(200)
     first = Eraser().fit_transform(x, sensitive_features=group)
@@ -291,3 +319,36 @@ def test_a_tensor_is_erased_on_its_own_device(device):
     erased = Eraser().fit(rows, sensitive_features=group).transform(rows)
     assert erased.device == rows.device
     assert read_by_kernel(erased.cpu().numpy(), group) < 0.6 < read_by_kernel(x, group)
+
+
+class AsOnADeterministicGpu(TorchDispatchMode):
+    """Refuses what torch's docs say has no deterministic form there, unless it follows `cpu()`."""
+
+    def __init__(self):
+        super().__init__()
+        self.on_host = WeakIdKeyDictionary()
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        name, result = operation.overloadpacket.__name__, operation(*args, **kwargs or {})
+        if args and isinstance(args[0], torch.Tensor) and args[0] in self.on_host:
+            if isinstance(result, torch.Tensor):
+                self.on_host[result] = True
+        elif name in ("median", "bincount"):
+            assert len(args) == 1 or args[1] is None, name
+        else:
+            assert name != "nll_loss_forward"
+            assert not (name == "cumsum" and args[0].is_floating_point())
+        return result
+
+    def cpu(self, tensor):
+        self.on_host[copy := tensor.clone()] = True
+        return copy
+
+
+def test_the_eraser_and_the_probes_need_nothing_that_a_deterministic_gpu_refuses(monkeypatch):
+    x, group = draw(300)
+    monkeypatch.setattr(erasure, "ALARM", 0)  # so that it tries its remedies
+    with AsOnADeterministicGpu() as gpu, pytest.warns(Notice, match="quick probe"):
+        monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: gpu.cpu(tensor))
+        erased = Eraser().fit_transform(x, sensitive_features=group)
+        assert measure_leakage(erased, sensitive_features=group).worst < 0.8
