@@ -97,4 +97,5 @@ def _words(text: pa.Array, unread: np.ndarray, missing: frozenset[str]) -> pa.Ar
     absent = pa.array(sorted(spelling.NO_NUMBER | missing), others.type)
     spellings = others.unique()
     words = spellings.filter(pc.invert(pc.is_in(pc.utf8_lower(spellings), absent)))
+    words = words.filter(~spelling.are_not_finite(words))
     return others.filter(pc.is_in(others, words)) if len(words) < len(spellings) else others

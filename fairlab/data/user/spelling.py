@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 NO_VALUE = frozenset({"", "?", "-", "n/a", "#n/a", "nan", "null", "<na>", "\\n"})
 NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 NO_NUMBER = NO_VALUE | {"na", "n.a.", "none", "unknown", "missing", ".", "--", "\u2013", "\u2014"}
-NO_NUMBER |= {"inf", "-inf"}
 _LARGEST = float(np.finfo(np.float32).max)
 _TRIAL = 100  # cells to try a cast on first: one that fails is slow, so it should fail early
 
@@ -129,6 +128,13 @@ def finite(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
     if values.min(initial=0) > -_LARGEST and values.max(initial=0) < _LARGEST:
         return values
     return np.where(np.abs(values) < _LARGEST, values, np.nan)
+
+
+def are_not_finite(text: pa.Array) -> np.ndarray:
+    """(n,) whether a cell is a number that `finite` makes NaN of, such as Infinity or 1e39."""
+    pattern = r"(?i)^[+-]?(inf(inity)?|nan|\d+([.,]\d*)?(e[+-]?\d+)?)$"
+    digits = pc.if_else(pc.match_substring_regex(text, pattern), text, "0")
+    return np.isnan(finite(pc.replace_substring(digits, ",", ".")))
 
 
 def units(text: pa.Array | pa.ChunkedArray) -> set[str]:

@@ -1,10 +1,12 @@
 """Reads the sheet of an Excel or OpenDocument workbook that holds the table."""
 
-import re
+import pickle
+import sys
 import zipfile
-from functools import partial, reduce
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from subprocess import PIPE, TimeoutExpired
+from typing import Any
 
 import pyarrow as pa
 
@@ -13,26 +15,15 @@ from fairlab.data.user.limits import check_bytes
 from fairlab.data.user.sheets import HEAD, Layout, Rows, Sheet
 from fairlab.errors import suggest
 
-MAX_SPARSE = 5_000_000  # cells that a sheet may span if nine in ten of them are empty
-_EXTENT = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
-_FILLED = re.compile(rb'<(?:\w+:)?c\b[^>]*?\br="([A-Z]+)(\d+)"[^>/]*><(?!/)')
+# Loading may take this many bytes of memory, and this many more for each byte of the unpacked file.
+MEMORY, MEMORY_A_BYTE = 2**28, 20
+_CHILD = Path(__file__).with_name("workbook_child.py")
 
 
 def read_workbook(path: Path, expected: set[str], layout: Layout) -> Sheet:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        if zipfile.is_zipfile(path):
-            _check_archive(path)
-        with CalamineWorkbook.from_path(path) as book:
-            if layout.sheet is not None and layout.sheet not in book.sheet_names:
-                hint = suggest(layout.sheet, book.sheet_names)
-                raise ValueError(f"it has no sheet {layout.sheet!r}. {hint}")
-            titles = book.sheet_names if layout.sheet is None else [layout.sheet]
-            merges = path.suffix.lower() != ".ods"  # the library can't list them there
-            grids = {t: _grid(book.get_sheet_by_name(t, load_merged_cells=merges)) for t in titles}
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(f"it is not an intact workbook ({error})") from error
+    grids = _load(path, layout.sheet)
+    if layout.sheet is not None and layout.sheet not in grids:
+        raise ValueError(f"it has no sheet {layout.sheet!r}. {suggest(layout.sheet, grids)}")
     heads = {title: [list(map(_shown, row)) for row in grids[title][:HEAD]] for title in grids}
     fits = {
         t: max((sheets.count_named(row, expected) for row in heads[t]), default=-1) for t in heads
@@ -59,53 +50,30 @@ def _shown(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _grid(sheet: Any) -> list[list[Any]]:
-    """A sheet's cells, where a merged one fills all its rows."""
-    if sheet.height * sheet.width > MAX_SPARSE:
-        filled = sum(len(row) - row.count("") for row in sheet.iter_rows())
-        _check_span(sheet.end[0] + 1, sheet.end[1] + 1, filled)
-    rows = sheet.to_python()
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        if rows and top >= sheet.start[0] and 0 <= (place := left - sheet.start[1]) < len(rows[0]):
-            merged = rows[top - sheet.start[0] : bottom - sheet.start[0] + 1]
-            for row in merged:
-                row[place] = merged[0][place]
-    return rows
+def _load(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
+    """The library sets memory aside for every cell up to the farthest, so it runs under watch."""
+    import psutil
 
-
-def _check_archive(path: Path) -> None:
-    """The library sets memory aside for every cell up to the farthest, so look before it does."""
-    with zipfile.ZipFile(path) as archive:
-        check_bytes(sum(member.file_size for member in archive.infolist()))
-        for name in filter(re.compile(r"worksheets/[^/]+\.xml$").search, archive.namelist()):
-            with archive.open(name) as xml:
-                # What a sheet declares may count cells that have a format and no value.
-                declared = _EXTENT.search(xml.read(4096))
-                if not declared or _column(declared[1]) * int(declared[2]) > MAX_SPARSE:
-                    xml.seek(0)
-                    _check_span(*_extent(xml))
-
-
-def _extent(xml: IO[bytes]) -> tuple[int, int, int]:
-    """The last row and the last column that have a value, and how many cells do."""
-    rows = columns = filled = 0
-    rest = b""
-    for piece in iter(partial(xml.read, 2**22), b""):
-        whole, _, rest = (rest + piece).rpartition(b"row>")
-        if cells := _FILLED.findall(whole):
-            rows, filled = max(rows, int(cells[-1][1])), filled + len(cells)
-            columns = max(columns, *map(_column, {letters for letters, _ in cells}))
-    return rows, columns, filled
-
-
-def _column(letters: bytes) -> int:
-    """1 for A, and 27 for AA."""
-    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
-
-
-def _check_span(rows: int, columns: int, filled: int) -> None:
-    if rows * columns > max(MAX_SPARSE, 10 * filled):
+    size = path.stat().st_size
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        check_bytes(size := sum(member.file_size for member in archive.infolist()))
+    most = MEMORY + MEMORY_A_BYTE * size
+    command = [sys.executable, "-P", _CHILD, path, *sheets.listed(sheet)]
+    with psutil.Popen(command, stdout=PIPE, stderr=PIPE) as child:
+        while child.returncode is None:
+            with suppress(TimeoutExpired):
+                output, errors = child.communicate(timeout=0.02)
+            # On Windows, the Python of a virtual environment starts another to do its work.
+            with suppress(psutil.NoSuchProcess):
+                for process in (*child.children(), child):
+                    if process.memory_info().rss > most:
+                        process.kill()
+    if child.returncode == 1:
+        cause = errors.decode(errors="replace").strip().rpartition("\n")[2].split(": ", 1)[-1]
+        raise ValueError(f"it is not an intact workbook, or has a far stray cell ({cause})")
+    if child.returncode:
         raise ValueError(
-            f"a sheet reaches to row {rows:,} and column {columns:,}, though only {filled:,} cells "
-            "have a value; delete the stray ones at its far end"
+            f"it needs more than {most / 1e9:.1f} GB of memory, as when a stray cell lies far from "
+            "the table; delete such cells, or save the table as CSV"
         )
+    return pickle.loads(output)

@@ -1,5 +1,6 @@
 import gzip
 import uuid
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -116,5 +117,45 @@ def test_a_far_cell_of_a_workbook_is_refused_unless_it_has_only_a_format(tmp_pat
     assert read(path).cells.to_pydict() == {"town": ["Bern"], "n": ["1"]}
     book.active[cell] = "x"
     book.save(path)
-    with pytest.raises(InputError, match=f"row {book.active[cell].row:,} .* only 5 cells"):
+    with pytest.raises(InputError, match="stray cell"):
         read(path)
+
+
+def write_ods(path, empty_rows):
+    """Two rows of a table, and a cell in the thousandth column so many rows further down."""
+
+    def row(*values, before=""):
+        cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+        return f"<table:table-row>{before}{''.join(map(cell.format, values))}</table:table-row>"
+
+    rows = row("town", "n") + row("Bern", 1)
+    rows += f'<table:table-row table:number-rows-repeated="{empty_rows}"><table:table-cell/>'
+    rows += "</table:table-row>"
+    rows += row("x", before='<table:table-cell table:number-columns-repeated="999"/>')
+    with zipfile.ZipFile(path, "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        file.writestr("content.xml", f'<table:table table:name="S">{rows}</table:table>')
+    return path
+
+
+def test_a_far_cell_is_refused_in_any_kind_of_workbook_and_a_near_one_is_read(tmp_path):
+    assert read(write_ods(tmp_path / "near.ods", 5)).cells["town"][0].as_py() == "Bern"
+    with pytest.raises(InputError, match=r"more than 0\.3 GB .* stray cell"):
+        read(write_ods(tmp_path / "far.ods", 60_000))
+
+
+@pytest.mark.parametrize("row", [3, 3000])
+@pytest.mark.parametrize("cell", ["Infinity", "-INF", "+inf", "1e39", "-1.5E+999", "-nan"])
+@pytest.mark.parametrize("name", ["a.csv", "comma.csv", "a.parquet"])
+def test_a_number_that_is_too_large_is_missing_wherever_it_stands(tmp_path, name, cell, row):
+    frame = pd.concat([FRAME] * 31, ignore_index=True).assign(x=np.arange(3100) / 7)
+    frame.loc[row, "x"] = float(cell)
+    if name == "a.parquet":
+        frame.to_parquet(tmp_path / name)
+    else:
+        frame["x"] = frame.x.astype(str).mask(frame.index == row, cell)
+        text = frame.to_csv(index=False, sep=";")
+        (tmp_path / name).write_text(text.replace(".", ",") if name == "comma.csv" else text)
+    inputs = table.load(tmp_path / name, "y", "g").records.inputs
+    assert np.flatnonzero(np.isnan(inputs)).tolist() == [row]
