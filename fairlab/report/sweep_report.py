@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import matplotlib
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from fairlab.errors import InputError
 from fairlab.output.pages import write_page
@@ -65,6 +67,8 @@ def write_report(
     with Receipt(out, "report").replacing() as draft:
         pictures = {drawing.name: _save(drawing, draft / "figures", pdf) for drawing in drawn}
         _write_sources(draft, [block for section in sections for block in section.blocks], pictures)
+        if lead:
+            _write_card(draft / "summary", pictures[lead.name])
         write_csv(draft / "results.csv", csv_files.results(runs))
         write_csv(draft / "worst_case.csv", csv_files.worst_cases(studies))
         write_csv(draft / "differences.csv", csv_files.differences(studies))
@@ -165,6 +169,16 @@ def _save(drawing: Drawing, folder: Path, pdf: bool) -> Picture:
         else:
             (folder / f"{drawing.name}.png").write_bytes(png.getvalue())
     return Picture(png.getvalue(), figure.get_figwidth())
+
+
+def _write_card(folder: Path, picture: Picture) -> None:
+    """Make a figure TensorBoard's first card. Its own charts crop the worst runs as outliers."""
+    event = Event()
+    card = event.summary.value.add(tag="1 Results/0 whole sweep, test rows")
+    card.image.encoded_image_string = picture.png
+    folder.mkdir()
+    with (folder / "events.out.tfevents.report").open("wb") as file:
+        RecordWriter(file).write(event.SerializeToString())
 
 
 def _write_sources(out: Path, blocks: Sequence[Block], pictures: Mapping[str, Picture]) -> None:

@@ -1,4 +1,4 @@
-"""A TensorBoard log that opens on the curves that matter, with the same columns for every run."""
+"""A TensorBoard log that opens on the figures that matter, with the same columns for every run."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,16 +9,19 @@ from lightning.pytorch.utilities import rank_zero_only
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 
-from fairlab.run.tracking import FINAL_FIGURES
+from fairlab.run.tracking import CURVE_ROWS, FINAL_FIGURES
 
-# TensorBoard sorts its sections by name and unfolds the first, so these appear twice.
-_OVERVIEW = {
-    "val/accuracy": "At a glance/accuracy",
-    "val/dp_gap": "At a glance/parity gap",
-    "val/adversary": "At a glance/group head",
-    "val/loss": "At a glance/validation loss",
-    "test/accuracy": "At a glance/test accuracy",
-    "test/dp_gap": "At a glance/test parity gap",
+# TensorBoard sorts sections and cards by name and unfolds the first ones, so these appear twice.
+_RESULTS = {
+    "test/dp_gap": "1 Results/1 parity gap, test rows",
+    "test/accuracy": "1 Results/2 accuracy, test rows",
+    "leakage/worst": "1 Results/3 leakage, test rows",
+}
+_CURVES = {
+    "val/dp_gap": "2 Curves/1 parity gap, {rows}",
+    "val/accuracy": "2 Curves/2 accuracy, {rows}",
+    "val/loss": "2 Curves/3 loss, {rows}",
+    "val/adversary": "2 Curves/4 group head, {rows}",
 }
 _SHOWN_FIRST = "strategy", "adversary", "dataset", "seed", "fairness.weight"
 
@@ -28,16 +31,21 @@ class Board(TensorBoardLogger):
 
     def __init__(self, save_dir: str | Path) -> None:
         super().__init__(save_dir, name="", version="", default_hp_metric=False)
+        self._rows = "validation rows"
 
     @rank_zero_only
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         values = {tag: value for tag, value in metrics.items() if tag != "epoch"}
-        values |= {_OVERVIEW[tag]: value for tag, value in values.items() if tag in _OVERVIEW}
-        self._write([Summary.Value(tag=t, simple_value=float(v)) for t, v in values.items()], step)
+        values |= {_CURVES[t].format(rows=self._rows): v for t, v in values.items() if t in _CURVES}
+        self._write_scalars(values, step)
+        # Level lines of one length, since points at each run's own last step are hard to compare.
+        for end in (0, 1):
+            self._write_scalars({_RESULTS[t]: v for t, v in values.items() if t in _RESULTS}, end)
 
     @rank_zero_only
     def log_hyperparams(self, params: Any, *_: Any, **__: Any) -> None:
         """A value of None is a number that this run has no use for."""
+        self._rows = params.get(CURVE_ROWS, self._rows)
         start, columns = plugin_data_pb2.SessionStartInfo(), api_pb2.Experiment()
         for name, value in dict(params).items():
             is_number = value is None or isinstance(value, int | float)
@@ -65,6 +73,10 @@ class Board(TensorBoardLogger):
 
     def finalize(self, status: str) -> None:
         """The file stays open for the final figures. The run closes it."""
+
+    def _write_scalars(self, values: Mapping[str, float], step: int | None) -> None:
+        if values:
+            self._write([Summary.Value(tag=t, simple_value=v) for t, v in values.items()], step)
 
     def _write(self, values: list[Any], step: int | None) -> None:
         self.experiment._get_file_writer().add_summary(Summary(value=values), step)

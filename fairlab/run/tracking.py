@@ -19,6 +19,7 @@ FINAL_FIGURES = (
     *("test/accuracy", "test/dp_gap", "test/eo_gap", "test/majority_accuracy", "test/auc"),
     *("leakage/worst", "leakage/adversary", "leakage/label_only"),
 )
+CURVE_ROWS = "curves"  # the setting that says which rows the `val/` curves are measured on
 
 
 def make_loggers(settings: Settings, folder: Path) -> list[Logger]:
@@ -52,6 +53,7 @@ def _log_settings(loggers: Iterable[Logger], result: dict[str, Any]) -> None:
         "sources.corrupted": len(result["sources"]["corrupted"]),
         "optimizer.lr": settings["optimizer"].get("lr"),
         "data": "generated" if result["dataset"]["generated"] else "real",
+        CURVE_ROWS: "untrusted validation rows" if settings["split"]["validation"] else "test rows",
     }
     for logger in loggers:
         logger.log_hyperparams(values)

@@ -5,6 +5,7 @@ import sys
 
 import pandas as pd
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fairlab.report.__main__ import main
 
@@ -128,3 +129,12 @@ def test_the_page_defines_a_measure_once_and_each_float_for_itself(write_run, tm
     assert (out / "report.html").read_text("utf-8").count(definition) == 1
     floats = [path.read_text("utf-8") for path in out.glob("*/toy-[sd][ci]*.tex")]
     assert len(floats) == 3 and all(definition in text for text in floats)
+
+
+def test_the_opening_figure_is_tensorboards_first_card(write_run, tmp_path):
+    for adversary in ("identity", "flip_label"):
+        write_run(adversary=adversary)
+    main([str(tmp_path)])
+    events = EventAccumulator(str(tmp_path / "summary")).Reload()
+    (card,) = events.Images("1 Results/0 whole sweep, test rows")
+    assert card.encoded_image_string == (tmp_path / "figures/toy-adversaries.png").read_bytes()

@@ -20,7 +20,8 @@ def test_a_linear_run_has_curves_by_iteration_that_end_at_its_result(strategy, t
     result = run(tmp_path, *TABLE, f"strategy={strategy}")
     curves, logged = result["curves"], scalars(tmp_path)
     assert len(curves["iteration"]) > 3
-    for tag in ("train/loss", "train/task", "train/fairness", "val/loss", "At a glance/accuracy"):
+    repeated = "2 Curves/2 accuracy, untrusted validation rows"
+    for tag in ("train/loss", "train/task", "train/fairness", "val/loss", repeated):
         assert [point.step for point in logged[tag]] == curves["iteration"]
     parts = np.add(curves["train/task"], curves["train/fairness"])
     assert curves["train/loss"] == pytest.approx(parts)
@@ -36,7 +37,21 @@ def test_a_network_logs_each_loss_its_learning_rate_and_its_gradients(tmp_path):
     tags = {"train/loss", "train/task", "train/group", "train/lr", "val/loss", "gradients/norm"}
     assert tags | {"gradients/norm_task", "gradients/norm_group"} <= scalars(tmp_path).keys()
     assert curves["train/lr"] == pytest.approx([3e-3 * 0.3**epoch for epoch in range(3)])
-    assert min(scalars(tmp_path)).startswith("At a glance/")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "rows"), [("default", "untrusted validation rows"), ("published", "test rows")]
+)
+def test_the_first_cards_show_the_test_rows_and_every_title_names_its_rows(
+    protocol, rows, tmp_path
+):
+    attack = "strategy=pooled", "adversary=flip_protected", f"protocol={protocol}"
+    result, logged = run(tmp_path, *TABLE, *attack), scalars(tmp_path)
+    gap, accuracy, *curves = sorted(logged)[:5]
+    for tag, figure in {gap: "dp_gap", accuracy: "accuracy"}.items():
+        assert tag.endswith(", test rows")
+        assert [point.value for point in logged[tag]] == pytest.approx([result["test"][figure]] * 2)
+    assert all(tag.endswith(f", {rows}") for tag in curves)
 
 
 def test_runs_of_any_kind_announce_the_same_columns_and_the_values_in_effect(tmp_path):
