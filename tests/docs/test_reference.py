@@ -142,6 +142,7 @@ def test_the_methods_and_attributes_are_the_codes(name):
 
 def test_every_command_has_a_section():
     files = [f for f in ROOT.glob("fairlab/**/*.py") if '__name__ == "__main__"' in read(f)]
+    files.remove(ROOT / "fairlab/data/user/workbook_child.py")  # which only fairlab starts
     commands = {f"fairlab.{f.parent.name if f.stem == '__main__' else f.stem}" for f in files}
     assert commands == {heading for heading in COMMANDS if heading.startswith("fairlab.")}
 

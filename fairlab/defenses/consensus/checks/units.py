@@ -17,7 +17,7 @@ _LEAST_NATURAL = 0.1  # the standard deviation granted to the logarithm of a col
 _FEWEST_VALUES = 8
 _APART = 5  # standard deviations of the column
 _FAMILIAR = 0.99
-_SAME_SHAPE = 0.15  # the mean distance between percentiles, as a share of the column's size
+_SAME_SHAPE = 0.06  # the change of shape that may come with each unit of the factor's logarithm
 
 
 def other_units(sources: Sources, profiles: Profiles, risk: float) -> Iterator[Finding]:
@@ -40,7 +40,7 @@ def other_units(sources: Sources, profiles: Profiles, risk: float) -> Iterator[F
         abs(p - usual).mean(axis=2) for p in (percentiles, percentiles / np.exp(offset)[..., None])
     )
     is_scaled &= after < before / np.exp(offset.clip(0)) * 0.6
-    keeps_shape = after < _SAME_SHAPE * abs(usual).mean(axis=2)
+    keeps_shape = after < _SAME_SHAPE * abs(offset) * abs(usual).mean(axis=2)
     deviation = np.nan_to_num(abs(offset) / np.sqrt(noise + natural**2))
     strength = two_sided(np.where(is_scaled & (known >= _FEWEST_VALUES), deviation, 0), risk)
 
