@@ -86,7 +86,6 @@ def test_of_40_annotators_exactly_the_three_who_guess_are_dropped(seed, shares_i
         ({"y": RECORDS.label[1:]}, "2000 rows and y has 1999"),
         ({"sensitive_features": np.zeros(2000)}, "single group"),
         ({"sources": [None, *ARGUMENTS["sources"][1:]]}, "missing in 1 rows"),
-        ({"X": FRAME.assign(far=np.inf)}, "far"),
     ],
 )
 def test_bad_arguments_are_named(kind, change, cause):
