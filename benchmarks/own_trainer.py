@@ -51,7 +51,7 @@ def measure(rounds: int) -> Iterator[list[object]]:
             trainer.fit(module(), loader)
 
         modules = {
-            "ours": lambda make=backbone: Degendering(make(), WIDTH),
+            "ours": lambda make=backbone: Degendering(make(), WIDTH, loss="group_head"),
             "by hand": lambda make=backbone: Written(make(), by_hand=True),
             "TorchJD": lambda make=backbone: Written(make(), by_hand=False),
         }

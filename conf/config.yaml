@@ -56,6 +56,8 @@ optimizer:
   weight_decay: 1e-4
 one_cycle: ${protocol.one_cycle}  # a scheduler takes its place
 scheduler_interval: epoch  # or step
+narrow: null  # the features that a network's heads read; null: 16 under mmd, and otherwise all
+degender_loss: ${protocol.degender_loss}  # of naive_adv and the PCGrads: mmd or group_head
 degender_weight: 1.0  # what fairness.weight defaults to in naive_adv and the PCGrads
 cuda_graphs: auto  # replay steps on a GPU; auto: unless they run code from outside fairlab
 save_features: false

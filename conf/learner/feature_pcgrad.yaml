@@ -5,4 +5,5 @@ defaults:
 learner:
   _target_: fairlab.learners.feature_degendering.FeatureDegendering
   _partial_: true
+  loss: ${degender_loss}
   weight: ${or:${fairness.weight},${degender_weight}}

@@ -5,4 +5,5 @@ defaults:
 learner:
   _target_: fairlab.learners.degendering.Degendering
   _partial_: true
+  loss: ${degender_loss}
   weight: ${or:${fairness.weight},${degender_weight}}

@@ -11,6 +11,6 @@ augment:
 optimizer:
   lr: ${protocol.cnn.lr}
   weight_decay: ${protocol.cnn.weight_decay}
-degender_weight: ${protocol.cnn.degender_weight}
+degender_weight: ${oc.select:protocol.cnn.${degender_loss}_weight,1.0}
 trainer:
   max_epochs: ${protocol.cnn.epochs}

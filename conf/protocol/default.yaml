@@ -4,6 +4,7 @@ by_person: true
 balance_classes: false
 gap_of_sample: false
 one_cycle: true
+degender_loss: mmd
 image_size: 48
 image_crop: 0.512
 cnn:
@@ -12,4 +13,4 @@ cnn:
   epochs: 12
   lr: 5e-3
   weight_decay: 0
-  degender_weight: 0.25
+  group_head_weight: 0.25

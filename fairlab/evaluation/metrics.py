@@ -25,7 +25,8 @@ def count(
 ) -> Tensor:
     """The rows' counts (groups, label, prediction), given each of those for every row (n,)."""
     cell = 4 * group + 2 * label.long() + prediction.long()
-    weight = torch.ones_like(cell) if weight is None else weight
+    # A GPU adds in any order, which in single precision would change the sums from run to run.
+    weight = torch.ones_like(cell) if weight is None else weight.double()
     return weight.new_zeros(4 * groups).index_add_(0, cell, weight).view(-1, 2, 2)
 
 
@@ -41,8 +42,10 @@ def summarise(counts: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
         return None if len(values) < 2 or None in values else max(values) - min(values)
 
     odds = [value for rate in _ODDS if (value := gap(rate)) is not None]
+    right, rows = counts.diagonal(axis1=1, axis2=2), counts.sum(axis=2)  # by group and label
     return {
         "accuracy": overall["accuracy"],
+        "worst_group_accuracy": min((right[rows > 0] / rows[rows > 0]).tolist(), default=None),
         "balanced_accuracy": None if None in (recall, fallout) else (recall + 1 - fallout) / 2,
         "majority_accuracy": None if base is None else max(base, 1 - base),
         "dp_gap": gap("positive_rate"),

@@ -9,7 +9,7 @@ from torch import Tensor
 from fairlab.datamodule.batch import Batch
 from fairlab.datamodule.module import FairDataModule
 from fairlab.errors import InputError
-from fairlab.learners.passes import batch_weight, stored_rows, training_loaders
+from fairlab.learners.passes import batch_weight, listed, stored_rows, training_loaders
 from fairlab.surgery import ranks
 
 
@@ -25,16 +25,16 @@ class CellCounts(Callback):
             _check_groups(trainer.datamodule.groups, module.groups)
 
     def on_validation_start(self, trainer: Trainer, module: Any) -> None:
-        _check_rows(stored_rows(trainer.val_dataloaders), module.groups)
+        _check_loaders(trainer.val_dataloaders, module.groups)
 
     def on_test_start(self, trainer: Trainer, module: Any) -> None:
-        _check_rows(stored_rows(trainer.test_dataloaders), module.groups)
+        _check_loaders(trainer.test_dataloaders, module.groups)
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         loaders = training_loaders(trainer, len(module.members))
         for member, loader in zip(module.members, loaders, strict=True):
             if (rows := stored_rows(loader)) is not None:
-                _check_rows(rows, module.groups)
+                _check_loaders(loader, module.groups)
                 member.counts.copy_(_count(rows, module.groups))
             elif trainer.global_step == 0:
                 member.counts.zero_()
@@ -69,9 +69,10 @@ def _balance(module: Any) -> None:
         module.group_head.balance(module.members[0].counts.sum(1))
 
 
-def _check_rows(rows: Batch | None, groups: int) -> None:
-    if rows is not None and not rows.group.is_meta:
-        _check_groups(int(rows.group.max()) + 1, groups)
+def _check_loaders(loaders: Any, groups: int) -> None:
+    for rows in map(stored_rows, listed(loaders)):
+        if rows is not None and not rows.group.is_meta:
+            _check_groups(int(rows.group.max()) + 1, groups)
 
 
 def _check_groups(found: int, groups: int) -> None:

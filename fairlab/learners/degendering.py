@@ -1,60 +1,92 @@
-"""The smile-against-gender study: learn the label, and keep a group head from reading the group."""
+"""The smile-against-gender study: learn the label from features that don't reveal the group."""
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from fairlab.datamodule.batch import Batch
+from fairlab.errors import InputError, suggest
 from fairlab.learners.fair_module import FairModule, replayed
-from fairlab.models.group_head import GroupHead
+from fairlab.learners.mmd import degender_loss
+from fairlab.learners.warm_up import warm_up
+from fairlab.models.group_head import GroupHead, scale_gradient
+from fairlab.models.released import restore_degendering
 from fairlab.surgery import GradientSurgery
 from fairlab.surgery.weightings import Weighting, measuring_interval, pcgrad
 
+_NARROW = {"mmd": 16, "group_head": None}  # the degender losses, each with its default `narrow`
+
 
 class Degendering(FairModule):
-    """The backbone descends the task's loss and climbs the group head's.
+    """The backbone descends the task's loss and a degender loss.
 
     Args:
         backbone: Any module from a batch of inputs to features (n, width).
         width: The number of features, unless the backbone has the attribute `width`.
-        weight: How much the group head's loss counts for the backbone, beside the task's 1.
+        loss: "mmd" makes the groups' features alike. "group_head" climbs the group head's loss.
+        narrow: How many features the heads read. By default 16, or all under "group_head".
+        weight: How much the degender loss counts for the backbone, beside the task's 1.
         weighting: Joins the backbone's two gradients. `total` is their plain sum.
         options: Those of `FairModule`, such as `groups`, `lr`, `optimizer` and `scheduler`.
     """
 
     shapes_features = True
     group_head: GroupHead
+    _warmth: Tensor  # () a tensor, so that a replayed step sees it change
 
     def __init__(
         self,
         backbone: nn.Module,
         width: int | None = None,
         *,
+        loss: str = "mmd",
+        narrow: int | None = None,
         weight: float = 1.0,
         weighting: Weighting = pcgrad,
         **options: Any,
     ) -> None:
-        super().__init__(backbone, width, **options)
+        if loss not in _NARROW:
+            raise InputError(f"There is no degender loss {loss!r}. {suggest(str(loss), _NARROW)}")
+        narrow = _NARROW[loss] if narrow is None else narrow
+        super().__init__(backbone, width, narrow=narrow, **options)
         self.automatic_optimization = False
-        self.weight = weight
+        self.loss, self.weight = loss, weight
+        self.register_buffer("_warmth", torch.ones(()), persistent=False)
         every = measuring_interval(weighting)
         self.surgery = GradientSurgery(
-            backbone.parameters(), weighting, seed=self.seed, measure_every=every
+            self.model.backbone.parameters(), weighting, seed=self.seed, measure_every=every
         )
 
     @replayed
     def training_step(self, batch: Batch) -> None:
-        inputs, _, group = batch
-        features = self.backbone(inputs)
+        features = self.features(batch.inputs)
 
-        task_loss = self.objective(self.model.logits(features), batch).total()
-        # The group head descends this loss. The backbone gets its gradient times -weight.
-        group_loss = self.group_head.loss(scale_gradient(features, -self.weight), group)
+        task = self.objective(self.model.logits(features), batch).total()
+        degender, curves = self._against_group(features, task, batch)
 
         # A backward pass for each loss, PCGrad on the backbone's two gradients, and one update.
-        self.surgery.step(self, {"task": task_loss, "group": group_loss})
+        self.surgery.step(self, [task, degender], report={"task": task, **curves})
 
+    def _against_group(
+        self, features: Tensor, task: Tensor, batch: Batch
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The second loss, which also trains the group head, and its terms for the curves."""
+        if self.loss == "group_head":
+            # The group head descends this loss. The backbone gets its gradient times -weight.
+            guessing = self.group_head.loss(scale_gradient(features, -self.weight), batch.group)
+            return guessing, {"group": guessing}
+        scaled, mmd = degender_loss(features, task, batch, self.groups)
+        guessing = self.group_head.loss(features.detach(), batch.group)  # it only watches
+        return self.weight * self._warmth * scaled + guessing, {"mmd": mmd, "group": guessing}
 
-def scale_gradient(x: Tensor, factor: float) -> Tensor:
-    """The value of `x`, through which gradients flow back multiplied by `factor`."""
-    return x.detach() + factor * (x - x.detach())
+    def on_train_batch_start(self, *_: Any) -> None:
+        self._warmth.fill_(warm_up(self.trainer))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["degender_loss"] = self.loss
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        restore_degendering(self, checkpoint)
+        super().on_load_checkpoint(checkpoint)

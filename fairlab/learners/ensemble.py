@@ -37,8 +37,8 @@ class Ensemble(Learner):
     def __init__(self, learner: Learner, backbones: Iterable[nn.Module], **options: Any) -> None:
         if learner.shapes_features or learner.compares_sources:
             raise InputError(f"{type(learner).__name__} needs all sources in one model.")
-        width, groups = learner.head.in_features, learner.groups
-        others = [Classifier(backbone, groups, width) for backbone in backbones]
+        first, groups = learner.model, learner.groups
+        others = [Classifier(other, groups, first.width, first.narrow) for other in backbones]
         options["groups"] = groups
         super().__init__(Committee([learner.model, *others]), **options)
         learner.group_head = None

@@ -17,10 +17,10 @@ from fairlab.fitting.linear import fit_linear
 from fairlab.fitting.rule import Rule
 from fairlab.fitting.sparse_rows import on_host
 from fairlab.learners.base import Learner
-from fairlab.learners.degendering import scale_gradient
 from fairlab.learners.network_rule import scored, unmemorised
 from fairlab.models.classifier import Classifier, two_sided
 from fairlab.models.erased import MAX_LOGIT, Erased
+from fairlab.models.group_head import scale_gradient
 from fairlab.surgery.stepper import Losses
 
 
@@ -49,7 +49,7 @@ class Erase(Learner):
         check_strength(strength)
         self.weight, self.strength, self.max_gap = weight, strength, max_gap
         self.goal = Goal(max_gap)
-        self.model.backbone = Erased(self.backbone, self.head.in_features)
+        self.model.backbone = Erased(self.model.backbone, self.head.in_features)
 
     def losses(self, member: Classifier, batch: Batch) -> Losses:
         assert self.group_head is not None

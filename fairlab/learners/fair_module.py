@@ -18,6 +18,7 @@ from fairlab.learners.objective import Objective, mean_cross_entropy
 from fairlab.learners.passes import features_of, has_batch_hooks
 from fairlab.models.classifier import Classifier, Committee
 from fairlab.models.group_head import GroupHead
+from fairlab.models.narrowed import Narrowed
 from fairlab.models.released import upgrade_checkpoint
 from fairlab.surgery import FeatureSurgery, GradientSurgery
 
@@ -31,6 +32,7 @@ class FairModule(LightningModule):
     Args:
         backbone: Any module from a batch of inputs to features (n, width).
         width: The number of features, unless the backbone has the attribute `width`.
+        narrow: If given, a linear layer maps those features to so many, which the heads read.
         groups: The number of protected groups.
         lr: The learning rate, in place of the optimizer's own.
         optimizer: Makes the optimizer from the parameters.
@@ -55,6 +57,7 @@ class FairModule(LightningModule):
         backbone: nn.Module,
         width: int | None = None,
         *,
+        narrow: int | None = None,
         groups: int = 2,
         lr: float | None = None,
         optimizer: optimizers.MakeOptimizer = optimizers.ADAM,
@@ -69,7 +72,7 @@ class FairModule(LightningModule):
         self._recipe = optimizer, scheduler, scheduler_interval
 
         is_ensemble = isinstance(backbone, Committee)
-        self.model: Any = backbone if is_ensemble else Classifier(backbone, groups, width)
+        self.model: Any = backbone if is_ensemble else Classifier(backbone, groups, width, narrow)
         self.has_features = not is_ensemble and not getattr(backbone, "is_solved", False)
         self.group_head = GroupHead(self.head.in_features, groups) if self.has_features else None
         self.monitor, self.counts, self.finisher = Monitor(groups), CellCounts(), Finisher()
@@ -81,11 +84,17 @@ class FairModule(LightningModule):
 
     @property
     def backbone(self) -> nn.Module:
-        return self.members[0].backbone
+        """The module that was passed in, before any narrowing."""
+        backbone = self.members[0].backbone
+        return backbone.network if isinstance(backbone, Narrowed) else backbone
 
     @property
     def head(self) -> nn.Linear:
         return self.members[0].head
+
+    def features(self, inputs: Tensor) -> Tensor:
+        """What the heads read: (n, narrow), or without `narrow` the backbone's (n, width)."""
+        return self.members[0].backbone(inputs)
 
     def forward(self, inputs: Tensor, group: Tensor | None = None) -> Tensor:
         """Logits (n,), positive above 0. Only a model with thresholds by group needs `group`."""
@@ -108,19 +117,19 @@ class FairModule(LightningModule):
         """Whether `finish` has anything to do."""
         return type(self).finish is not FairModule.finish
 
-    def validation_step(self, batch: Batch) -> None:
+    def validation_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
         if self.group_head is None or not self.group_head.is_trained:
             scores, guess = self(batch.inputs, batch.group), None
         else:
-            features = self.backbone(batch.inputs)
+            features = self.features(batch.inputs)
             scores = self.model.scores(features, batch.group)
             guess = self.group_head(features).argmax(1)
-        self.monitor.observe(batch, scores, guess)
+        self.monitor.tallies[dataloader_idx].observe(batch, scores, guess)
 
-    def test_step(self, batch: Batch) -> None:
-        FairModule.validation_step(self, batch)
+    def test_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        FairModule.validation_step(self, batch, batch_idx, dataloader_idx)
 
-    def predict_step(self, batch: Batch | Tensor) -> Tensor:
+    def predict_step(self, batch: Batch | Tensor, _: int = 0, dataloader_idx: int = 0) -> Tensor:
         """Logits (n,), for batches of inputs alone or of `(inputs, label, group)`."""
         return self(batch.inputs, batch.group) if isinstance(batch, Batch) else self(batch)
 

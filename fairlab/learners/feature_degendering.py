@@ -3,7 +3,7 @@
 from typing import Any
 
 from fairlab.datamodule.batch import Batch
-from fairlab.learners.degendering import Degendering, scale_gradient
+from fairlab.learners.degendering import Degendering
 from fairlab.learners.fair_module import replayed
 from fairlab.surgery import FeatureSurgery
 
@@ -19,7 +19,7 @@ class FeatureDegendering(Degendering):
 
     @replayed
     def training_step(self, batch: Batch) -> None:
-        features = self.surgery.at(self.backbone(batch.inputs))
-        task_loss = self.objective(self.model.logits(features), batch).total()
-        group_loss = self.group_head.loss(scale_gradient(features, -self.weight), batch.group)
-        self.surgery.step(self, {"task": task_loss, "group": group_loss})
+        features = self.surgery.at(self.features(batch.inputs))
+        task = self.objective(self.model.logits(features), batch).total()
+        degender, curves = self._against_group(features, task, batch)
+        self.surgery.step(self, [task, degender], report={"task": task, **curves})

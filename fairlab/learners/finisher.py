@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import torch
 from lightning import Callback, Trainer
 from torch import Tensor
 
+from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
+from fairlab.fitting.summary import notice_one_decision
 from fairlab.learners.passes import batches_of, training_loaders
+from fairlab.models.classifier import evaluating
 from fairlab.models.statistics import learning_norms, measure_statistics
 from fairlab.surgery import ranks
 
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
 State = dict[str, Tensor]
 
 _NORM_ROWS = 1024
+_REVIEWED_ROWS = 256
 
 
 class Finisher(Callback):
@@ -29,6 +34,7 @@ class Finisher(Callback):
 
     def __init__(self) -> None:
         self.replaced: State | None = None  # None while the model is unfinished
+        self.reviews = True  # whether it warns of a model that ends with one decision for everyone
         self._norms_are_fresh = True
         self._is_postponed = False
         # What `finish` last changed, and a checksum of the weights that it started from.
@@ -136,9 +142,27 @@ class Finisher(Callback):
         """Unlike `on_train_end`, this also runs when a resumed run has no epoch left."""
         home = module.device  # Lightning has moved the model to the host already
         self.conclude(module.to(trainer.strategy.root_device))
+        if self.reviews and trainer.train_dataloader is not None:
+            _review(module, training_loaders(trainer, len(module.members))[0])
         module.to(home)
         if (decider := module.model.decider) and decider.summary:
             decider.summary.notice_doubt()
+
+
+@torch.no_grad()
+def _review(module: "FairModule", loader: Any) -> None:
+    """Warn if the finished model decides alike for a sample of training rows with both labels."""
+    if isinstance(loader, Iterator):
+        return
+    with evaluating(module), module.trainer.precision_plugin.forward_context():
+        sample = batches_of(module, loader, _REVIEWED_ROWS)
+        scored = [replace(b, inputs=module(b.inputs, b.group)[:, None]) for b in sample]
+    rows = Batch.concatenate(scored).single().records(module.groups)
+    if rows.label.min() < rows.label.max():
+        remedy = (
+            "If the backbone is pretrained, it needs a far lower learning rate, such as lr=2e-5."
+        )
+        notice_one_decision((rows.inputs[:, 0] > 0) * 1, rows, "sampled training rows", remedy)
 
 
 def differing(state: State, other: State) -> State:

@@ -8,18 +8,16 @@ from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
 from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
-from torch.utils.data import DistributedSampler
 
-from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
-from fairlab.evaluation.metrics import Fairness, balanced_accuracy, group_recall
-from fairlab.learners.objective import summed_cross_entropy
+from fairlab.learners.passes import listed
+from fairlab.learners.tally import Tally
 from fairlab.surgery import ranks
 from fairlab.surgery.stepper import Step
 
 Point = dict[str, float | None]
 
-_VALIDATED = "accuracy", "dp_gap", "eo_gap"
+_VALIDATED = "accuracy", "worst_group_accuracy", "dp_gap", "eo_gap"
 _TESTED = *_VALIDATED, "equal_opportunity_gap", "balanced_accuracy", "majority_accuracy"
 _IN_THE_BAR = "train/loss", "val/loss", "val/accuracy", "val/adversary"
 # In `curves`, these go by the second half of their tag.
@@ -40,6 +38,7 @@ class Monitor(Callback):
 
     def __init__(self, groups: int) -> None:
         self.curves: dict[str, list[float | None]] = {}
+        self.tallies: list[Tally] = []  # one for each loader that is being validated or tested
         self._groups = groups
         self._steps: list[Step] = []
         self._validated: Point = {}
@@ -49,7 +48,7 @@ class Monitor(Callback):
         selects = any(tag.startswith("val/") for tag in watched) or any(
             isinstance(c.scheduler, ReduceLROnPlateau) for c in trainer.lr_scheduler_configs
         )
-        if selects and getattr(trainer.val_dataloaders, "is_test", False):
+        if selects and any(getattr(v, "is_test", False) for v in listed(trainer.val_dataloaders)):
             raise InputError(
                 "Without a validation split the curves show the test rows, which must not steer a "
                 "callback or a scheduler. Hold some out, as with split.validation=0.1."
@@ -83,23 +82,8 @@ class Monitor(Callback):
     def on_test_epoch_start(self, trainer: Trainer, module: Any) -> None:
         self._start(module, trainer.test_dataloaders)
 
-    def _start(self, module: Any, loader: Any) -> None:
-        self._fairness = Fairness([str(group) for group in range(self._groups)]).to(module.device)
-        self._loss = torch.zeros((), device=module.device)  # summed over the rows
-        self._recalls: list[Tensor] = []
-        self._rows_left = _real_rows(loader)
-
-    def observe(self, batch: Batch, scores: Tensor, guess: Tensor | None) -> None:
-        """Count a held-out batch, given its scores (n,) and any guesses at its groups (n,)."""
-        if self._rows_left is not None:  # leave out the repeats that pad this rank's share
-            real = slice(self._rows_left)
-            self._rows_left = max(self._rows_left - len(scores), 0)
-            batch, scores = batch.pick(real), scores[real]
-            guess = None if guess is None else guess[real]
-        self._fairness.update(scores > 0, batch.label, batch.group, batch.weight)
-        self._loss += summed_cross_entropy(scores, batch)
-        if guess is not None:
-            self._recalls.append(group_recall(guess, batch.group, self._groups))
+    def _start(self, module: Any, loaders: Any) -> None:
+        self.tallies = [Tally(self._groups, loader, module.device) for loader in listed(loaders)]
 
     def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:
         point = self._conclude("val", _VALIDATED)
@@ -112,13 +96,12 @@ class Monitor(Callback):
         self._log(module, self._conclude("test", _TESTED))
 
     def _conclude(self, stage: str, names: tuple[str, ...]) -> Point:
-        figures, rows = self._fairness.compute(), self._fairness.counts.sum()
-        loss, rows = ranks.total(torch.stack([self._loss, rows.float()])).tolist()
-        point = {"loss": loss / rows if rows else None} | {name: figures[name] for name in names}
-        if self._recalls:
-            recalls = ranks.total(torch.stack(self._recalls).sum(0))
-            point["adversary"] = balanced_accuracy(recalls.cpu().numpy())
-        return {f"{stage}/{name}": value for name, value in point.items()}
+        """The first loader's figures have the plain tags, and each other's end in its index."""
+        return {
+            f"{stage}/{name}" + (f"/loader_{index}" if index else ""): value
+            for index, tally in enumerate(self.tallies)
+            for name, value in tally.figures(names).items()
+        }
 
     def _log(self, module: Any, point: Point, logger: bool = True) -> None:
         # The ranks agree on every value already, so taking their maximum changes nothing.
@@ -173,11 +156,3 @@ def _mean(values: Tensor) -> float | None:
 
 def _defined(point: Point) -> dict[str, float]:
     return {tag: value for tag, value in point.items() if value is not None}
-
-
-def _real_rows(loader: Any) -> int | None:
-    """How many of this rank's rows count, where a sampler pads the ranks' shares with repeats."""
-    sampler: Any = getattr(loader, "sampler", None)
-    if not isinstance(sampler, DistributedSampler):
-        return None
-    return len(range(sampler.rank, len(sampler.dataset), sampler.num_replicas))  # type: ignore[arg-type]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from lightning import Trainer
 from lightning.pytorch.core.hooks import DataHooks
+from lightning.pytorch.utilities import CombinedLoader
 from torch.utils.data import DataLoader
 
 from fairlab.datamodule.batch import Batch
@@ -31,12 +32,17 @@ def training_loaders(trainer: Trainer, members: int) -> list[Any]:
 
 
 def validation_loader(trainer: Trainer) -> Any:
-    """The one validation loader, or None."""
+    """The first validation loader, or None."""
     loader = trainer.val_dataloaders
     if loader is None and (data := getattr(trainer, "datamodule", None)) is not None:
         # A resumed run may have had nothing left to validate.
         loader = data.val_dataloader() if getattr(data, "validation", None) else None
-    return None if isinstance(loader, list | tuple | dict) else loader
+    return next(iter(listed(loader)), None)
+
+
+def listed(loaders: Any) -> list[Any]:
+    """One loader, or a list or dictionary of them, in the order of their `dataloader_idx`."""
+    return [] if loaders is None else CombinedLoader(loaders).flattened
 
 
 def stored_rows(loader: Any) -> Batch | None:

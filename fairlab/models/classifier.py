@@ -14,6 +14,7 @@ from fairlab.fitting.decider import Decider
 from fairlab.fitting.fair_model import FairModel
 from fairlab.fitting.logistic import Logistic
 from fairlab.fitting.sparse_rows import on_host
+from fairlab.models.narrowed import Narrowed, check_width
 from fairlab.store import plain
 
 _CHUNK = 2**20  # input values in one forward pass
@@ -52,15 +53,21 @@ class Ruled(nn.Module):
 
 
 class Classifier(Ruled):
-    """A backbone and a linear head."""
+    """A backbone and a linear head. With `narrow`, the backbone is `Narrowed` to that width."""
 
     counts: Tensor  # (groups, 2): the training rows by group and label, while it is trained
 
-    def __init__(self, backbone: nn.Module, groups: int, width: int | None = None) -> None:
+    def __init__(
+        self, backbone: nn.Module, groups: int, width: int | None = None, narrow: int | None = None
+    ) -> None:
         super().__init__()
         width = getattr(backbone, "width", None) if width is None else width
         if not isinstance(width, int):
             raise InputError("Pass width=, the number of features that the backbone returns.")
+        self.width, self.narrow = width, narrow
+        if narrow is not None:
+            backbone = Narrowed(backbone, width, narrow)
+            width = backbone.width
         self.backbone = backbone
         self.head = nn.Linear(width, 1)
         self.register_buffer("counts", torch.zeros(groups, 2, dtype=torch.long), persistent=False)
@@ -71,11 +78,7 @@ class Classifier(Ruled):
 
     def logits(self, features: Tensor) -> Tensor:
         """(n, width) -> (n,), before the rule."""
-        if features.shape[1:] != (self.head.in_features,):
-            raise InputError(
-                f"The backbone returns features of shape {tuple(features.shape)}, and the head "
-                f"takes (rows, {self.head.in_features}). Flatten them, or correct width=."
-            )
+        check_width(features, self.head)
         if self.scorer is not None:
             logits = np.diff(self.scorer.logits(on_host(features)))[:, 0]
             return torch.from_numpy(logits).to(self.counts.device, torch.float32)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
@@ -31,15 +30,6 @@ class Erased(Fitted):
         super().__init__()
         self.network, self.width, self.erasure = network, width, Erasure()
         self._is_on = True
-
-    @property
-    def frozen(self) -> bool:
-        return getattr(self.network, "frozen", False)
-
-    @property
-    def extract(self) -> Any:
-        """What a frozen network computes once for each picture."""
-        return self.network.extract
 
     def forward(self, inputs: Tensor) -> Tensor:
         """What `network` reads -> (n, width)."""

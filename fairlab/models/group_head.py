@@ -28,3 +28,8 @@ class GroupHead(nn.Sequential):
         """
         losses = nn.functional.cross_entropy(self(features), group, reduction="none")
         return (self.group_weights[group] * losses).mean()
+
+
+def scale_gradient(x: Tensor, factor: float) -> Tensor:
+    """The value of `x`, through which gradients flow back multiplied by `factor`."""
+    return x.detach() + factor * (x - x.detach())

@@ -26,11 +26,13 @@ class Network:
     groups: int
     members: int
     has_erasure: bool
+    narrow: int | None = None
 
     @classmethod
     def of(cls, backbone: dict[str, Any], committee: Committee) -> Self:
         first, count = committee.members[0], len(committee.members)
-        network = cls(backbone, len(first.counts), count, isinstance(first.backbone, Erased))
+        has_erasure = isinstance(first.backbone, Erased)
+        network = cls(backbone, len(first.counts), count, has_erasure, first.narrow)
         network.committee = committee
         return network
 
@@ -73,7 +75,8 @@ class Network:
                 f"building it would run its code. If it is yours, add: --trust "
                 + " --trust ".join(foreign)
             )
-        members = [Classifier(build(self.backbone), self.groups) for _ in range(self.members)]
+        backbones = (build(self.backbone) for _ in range(self.members))
+        members = [Classifier(backbone, self.groups, narrow=self.narrow) for backbone in backbones]
         if self.has_erasure:
             members[0].backbone = Erased(members[0].backbone, members[0].head.in_features)
         self.committee: Committee = Committee(members).eval()

@@ -21,7 +21,7 @@ from fairlab.fitting.boosting import Trees
 from fairlab.fitting.calibration import Calibration
 from fairlab.fitting.decider import Decider
 from fairlab.fitting.rule import Rule
-from fairlab.models.classifier import packed
+from fairlab.models.classifier import Classifier, packed
 from fairlab.models.group_head import GroupHead
 from fairlab.models.network import Network
 from fairlab.models.trained import TrainedModel
@@ -62,6 +62,24 @@ def upgrade_checkpoint(checkpoint: dict[str, Any]) -> None:
         checkpoint["state_dict"] = _upgraded(state)
         if checkpoint["before_finish"]:
             checkpoint["before_finish"] = _upgraded(state | checkpoint["before_finish"])
+
+
+def restore_degendering(module: Any, checkpoint: dict[str, Any]) -> None:
+    """Make a `Degendering` what it was then: without a narrow layer, and against its group head."""
+    if "degender_loss" not in checkpoint:
+        width, groups = module.model.width, module.groups
+        module.model = Classifier(module.backbone, groups, width).to(module.device)
+        module.group_head = GroupHead(width, groups).to(module.device)
+        module.surgery.shared = list(module.backbone.parameters())
+        module.loss = "group_head"
+        module.hparams.update(loss=module.loss, narrow=None)
+
+
+def upgrade_settings(then: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    """A stored run's flat settings. Only a learner with a degender loss had a say in that one."""
+    if "learner.loss" in now:
+        return {"degender_loss": "group_head", "learner.loss": "group_head"} | then
+    return {"degender_loss": now["degender_loss"]} | then
 
 
 def _upgraded(old: dict[str, Tensor]) -> dict[str, Tensor]:

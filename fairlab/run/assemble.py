@@ -78,13 +78,17 @@ def prepare_learner(settings: Settings, data: FairDataModule) -> FairModule:
     if takes_weighting(settings):
         options["weighting"] = build(settings["weighting"])
 
-    learner = _learner(settings, data)(backbone=make_backbone(), **options)
+    backbone = make_backbone()
+    # A linear model and trees have no features, so one sweep can set this for all.
+    narrow = None if getattr(backbone, "is_solved", False) else settings["narrow"]
+    learner = _learner(settings, data)(backbone=backbone, narrow=narrow, **options)
     if constraint := settings["learner"].get("constraint"):
         Sample.of(data.train, constraint).check(constraint)
     if others := data.member_rows[1:]:
         learner = Ensemble(learner, [make_backbone() for _ in others], **options)
-    if getattr(learner.backbone, "frozen", False):
-        data.frozen = FrozenFeatures(learner.backbone)
+    if getattr(backbone, "frozen", False):
+        data.frozen = FrozenFeatures(backbone, data.dataset)
+    learner.finisher.reviews = False  # a run reviews the decisions on its test rows
     return learner
 
 

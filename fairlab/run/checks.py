@@ -14,6 +14,7 @@ from fairlab.targets import Settings
 _NUMBERS: dict[str, tuple] = {
     "seed": (int, 0, math.inf),
     "batch_size": (int, 2, math.inf, "auto"),
+    "narrow": (int, 1, math.inf, None),
     "sources.count": (int, 1, math.inf),
     "sources.corrupted": (int, 0, math.inf),
     "sources.max_corrupted": (int, 0, math.inf, None),

@@ -45,8 +45,8 @@ def check_pairs(settings: Settings) -> None:
             )
         if trait(settings["learner"], "compares_sources"):
             raise InputError(
-                f"{learner} weighs sources against each other, and each member of {defense} sees "
-                "only one. Use defense=none, or learner=regularized."
+                f"{learner} weighs all sources' rows together, and each member of {defense} sees "
+                "only one source. Use defense=none, or learner=regularized."
             )
     truth_is_unknown = trait(settings["dataset"], "is_users") and is_harmless(settings)
     if truth_is_unknown and trait(settings["defense"], "needs_the_truth"):

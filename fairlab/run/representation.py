@@ -21,6 +21,8 @@ from fairlab.learners.fair_module import FairModule
 from fairlab.models.erased import Erased
 from fairlab.store.files import atomic
 
+_HIGH_LEAKAGE = 0.65  # a run against the group says so if its whole interval lies above this
+
 
 @torch.no_grad()
 def probe(learner: FairModule, data: FairDataModule, features_file: Path | None) -> dict[str, Any]:
@@ -74,6 +76,14 @@ def _leakage(
             stacklevel=2,
         )
         return None
+    if learner.shapes_features and leakage.interval[0] > _HIGH_LEAKAGE:
+        warnings.warn(
+            f"The features still reveal the group: a new probe reads it at {leakage.worst:.2f}, "
+            "where chance is 0.50. Try fewer features, as with narrow=4, or a stronger method or "
+            "setting, such as a higher fairness.weight for pcgrad.",
+            Notice,
+            stacklevel=2,
+        )
     by_group_head = None
     if learner.group_head is not None and learner.group_head.is_trained:
         logits = on_host(learner.group_head(torch.as_tensor(test.features, device=learner.device)))

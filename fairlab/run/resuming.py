@@ -13,6 +13,7 @@ from torch import Tensor
 from fairlab.data.records import WITHHELD
 from fairlab.errors import InputError
 from fairlab.learners.finisher import differing
+from fairlab.models.released import upgrade_settings
 from fairlab.seeds import stream
 from fairlab.store.cells import TRAINING_STATE
 from fairlab.store.digests import digest
@@ -28,6 +29,7 @@ _FREE = {
     *("trainer.detect_anomaly", "trainer.log_every_n_steps", "trainer.enable_progress_bar"),
     *("trainer.enable_checkpointing", "cuda_graphs", "objective", "objective_max_gap"),
 }
+_FREE_GROUPS = "logger.", "protocol."  # the protocol acts only through other settings
 # So may these, unless the learning rate follows a cycle, which is planned to its end.
 _LENGTH = {"trainer.max_epochs", "trainer.max_steps"}
 
@@ -121,8 +123,9 @@ def checkpoint_to_resume(settings: Settings) -> Path | None:
     if saved.get("is_mid_epoch"):
         raise InputError(f"The run of {path} ended before a whole epoch. Start afresh.")
     now = flatten(_shareable(settings))
+    then = upgrade_settings(then, now)
     free = _FREE if _has_cycle(settings) else _FREE | _LENGTH
-    binding = (key for key in (then.keys() | now.keys()) - free if not key.startswith("logger."))
+    binding = (key for key in (then.keys() | now.keys()) - free if not key.startswith(_FREE_GROUPS))
     if changed := [key for key in binding if then.get(key) != now.get(key)]:
         # A changed choice, such as of the model, explains the other changes, so it is named first.
         key = min(changed, key=lambda key: (not key.startswith("run."), key))

@@ -42,6 +42,8 @@ def _scores(result: dict[str, Any]) -> Iterator[Row]:
     if test := result["test"]:
         majority = f"majority baseline {figure(test['majority_accuracy'])}"
         yield "Test accuracy", figure(test["accuracy"]), majority
+        note = "in the group and true label that it serves worst"
+        yield "Worst-group accuracy", figure(test["worst_group_accuracy"]), note
         yield from gap_rows(result)
         yield from bound_rows(result)
         yield from decision_rows(result)

@@ -44,7 +44,7 @@ def test_the_test_figures_are_those_of_the_models_own_decisions():
     (figures,) = trainer().test(model, loader(203, 32, seed=1), verbose=False)
     x, y, a = rows(203, seed=1).tensors
     with torch.no_grad():
-        logits, guess = model.eval()(x), model.group_head(model.backbone(x)).argmax(1)
+        logits, guess = model.eval()(x), model.group_head(model.features(x)).argmax(1)
     expected = {
         "accuracy": ((logits > 0) == y).float().mean().item(),
         "loss": log_loss(y, logits.sigmoid()),

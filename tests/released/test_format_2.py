@@ -14,6 +14,7 @@ import torch
 
 from fairlab import Eraser
 from fairlab.predict import predict
+from tests.learners.loaders import loader, trainer
 from tests.released.learners import LEARNERS
 from tests.released.test_format_1 import command
 from tests.run.runs import run
@@ -41,6 +42,23 @@ def test_a_stored_checkpoint_gives_the_logits_that_it_did(name):
     model = kind.load_from_checkpoint(path, weights_only=True, **objects()).eval()
     found = model(torch.tensor(LOGITS["inputs"]), torch.tensor(LOGITS["group"]))
     assert found.tolist() == pytest.approx(LOGITS[name], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["degendering", "feature-degendering"])
+def test_a_stored_degendering_trains_on_as_the_model_that_it_was(name, tmp_path):
+    kind, objects, _ = LEARNERS[name]
+    path = STORED / "checkpoints" / f"{name}.ckpt"
+    epochs, states = torch.load(path)["epoch"] + 2, []
+    for options in ({"loss": "group_head"}, {}):
+        model, resuming = kind(**objects(), **options), trainer(max_epochs=epochs)
+        model.on_train_start = lambda: torch.manual_seed(0)  # for the dropout
+        resuming.fit(model, loader(), ckpt_path=path, weights_only=True)
+        states.append(model.state_dict())
+    torch.testing.assert_close(*states, rtol=0, atol=0)
+    assert resuming.global_step > torch.load(path)["global_step"]
+    resuming.save_checkpoint(tmp_path / "again.ckpt")
+    again = kind.load_from_checkpoint(tmp_path / "again.ckpt", **objects())
+    assert (again.loss, again.head.in_features) == ("group_head", 6)
 
 
 def test_a_stored_run_resumes(tmp_path):

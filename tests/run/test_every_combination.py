@@ -51,6 +51,7 @@ def test_the_saved_model_repeats_the_runs_predictions_or_the_run_is_refused(
     dataset, _, rest = rest.partition(" ")
     chosen = settings(f"strategy=flea learner={learner} {SMALL[dataset]} {rest}")
     needs_one_model = "naive_adv", "pcgrad", "feature_pcgrad", "erase", "dro", "hterm"
+    needs_one_model += "leace", "group_dro"
     if "ensemble" in rest and learner in needs_one_model:
         with pytest.raises(InputError, match="Use defense="):
             check(chosen)

@@ -19,6 +19,9 @@ from tests.run.runs import FACES, TABLE, WITHOUT_DROPOUT, assembled, run, state_
 from tests.surgery.test_stepper import DEVICES, GPU
 from tests.surgery.toy import QUIET, distance, weights
 
+# The MMD is a statistic of one batch, so it depends on how an update's rows are divided.
+ROW_BY_ROW = WITHOUT_DROPOUT, "degender_loss=group_head"
+
 
 @pytest.fixture(autouse=True)
 def without_probes(monkeypatch):
@@ -33,7 +36,7 @@ def trained(folder, *overrides):
 
 
 def test_accumulated_batches_of_uneven_sizes_equal_one_large_batch(tmp_path):
-    common = *TABLE, WITHOUT_DROPOUT, "trainer.gradient_clip_val=0.1"
+    common = *TABLE, *ROW_BY_ROW, "trainer.gradient_clip_val=0.1"
     small = trained(tmp_path, *common, "batch_size=16", "trainer.accumulate_grad_batches=4")
     assert len({len(batch.label) for batch in small.trainer.train_dataloader}) > 1
     large = trained(tmp_path, *common)
@@ -72,7 +75,7 @@ def test_a_batch_is_one_step_and_one_forward_pass(strategy, tmp_path):
 def test_batch_norm_ends_with_the_statistics_of_the_final_weights(validated, tmp_path):
     options = "dataset.rows=81", "one_cycle=false", f"trainer.limit_val_batches={validated}"
     learner = trained(tmp_path, *FACES, *options)
-    backbone, rows = learner.backbone, learner.trainer.datamodule.train
+    backbone, rows = learner.model.backbone, learner.trainer.datamodule.train
     assert len(rows) <= 64  # one batch, whose own statistics are those of all training rows
     images = torch.from_numpy(rows.inputs)
     frozen = learner.model.embed(images)
@@ -136,7 +139,7 @@ def test_training_stays_on_its_device_and_reads_no_value(strategy):
 
     learner, data = assembled(compose(*FACES, f"strategy={strategy}", "+optimizer.fused=false"))
     learner.to("meta")
-    learner.surgery.shared = list(learner.backbone.parameters())
+    learner.surgery.shared = list(learner.model.backbone.parameters())
     options = {"accumulate_grad_batches": 2, "gradient_clip_val": 1.0, "limit_val_batches": 0}
     trainer = Trainer(strategy=Meta("meta", Anywhere()), max_steps=2, **options, **QUIET)
     at_the_end = mock.patch.object(learner.monitor, "on_train_epoch_end")  # which does read
@@ -166,7 +169,7 @@ def test_no_step_waits_for_the_gpu(precision, device, tmp_path):
 
 @pytest.mark.slow
 def test_two_ranks_report_what_one_does_on_the_combined_batches(tmp_path):
-    common = *TABLE, WITHOUT_DROPOUT, "trainer.gradient_clip_val=0.1"
+    common = *TABLE, *ROW_BY_ROW, "trainer.gradient_clip_val=0.1"
     divided = "trainer.devices=2", "trainer.accumulate_grad_batches=2", "batch_size=16"
     command = [sys.executable, "-m", "fairlab.train", *common, *divided]
     command.append("learner._target_=runs.WithoutDropout")

@@ -1,0 +1,3 @@
+_target_: fairlab.learners.group_dro.GroupDRO
+_partial_: true
+step_size: 0.01

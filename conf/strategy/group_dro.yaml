@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /defense: none
+  - override /learner: group_dro
