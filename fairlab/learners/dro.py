@@ -100,7 +100,8 @@ def worst_deviations(
     ordered, order = p.sort()
     member = (group[order] == torch.arange(groups, device=p.device)[:, None]) * rows[order]
     size = member.sum(1, keepdim=True)
-    weight, below = shares(member, size), shares(member.cumsum(1), size)
+    # A GPU adds in any order, which in single precision would change the sums from run to run.
+    weight, below = shares(member, size), shares(member.double().cumsum(1).to(size.dtype), size)
     without_lowest = torch.minimum(weight, (below - radius).relu()) @ ordered
     without_highest = torch.minimum(weight, (1 - radius - below + weight).relu()) @ ordered
     highest = without_lowest + radius * ordered[-1]

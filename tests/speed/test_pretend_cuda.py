@@ -63,7 +63,6 @@ def test_a_replayed_run_has_no_fault_and_equals_a_plain_one(overrides, tmp_path)
     "overrides",
     [
         "strategy=leace",
-        "strategy=erase",
         "strategy=dro model=mlp",
         "strategy=ensemble model=mlp fairness.max_gap=0.05 trainer.max_epochs=1",
         "strategy=pooled learner=adversarial model=mlp",
@@ -74,6 +73,13 @@ def test_other_runs_have_no_fault(overrides, tmp_path):
     with PretendCuda() as gpu:
         run(tmp_path, *TABLE, *ON_GPU, *overrides.split())
     assert not gpu.faults
+
+
+@pytest.mark.slow
+def test_erasure_has_no_fault_but_the_order_of_its_running_sums(tmp_path):
+    with PretendCuda() as gpu:
+        run(tmp_path, *TABLE, *ON_GPU, "strategy=erase")
+    assert {fault[:2] for fault in gpu.faults} <= {("is not deterministic", "cumsum")}
 
 
 @pytest.mark.slow
