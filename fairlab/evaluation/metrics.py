@@ -29,7 +29,8 @@ def count(
 ) -> Tensor:
     """The rows' counts (groups, label, prediction), given each of those for every row (n,)."""
     cell = (group * classes + label.long()) * classes + prediction.long()
-    weight = torch.ones_like(cell) if weight is None else weight
+    # A GPU adds in any order, which in single precision would change the sums from run to run.
+    weight = torch.ones_like(cell) if weight is None else weight.double()
     return (
         weight.new_zeros(groups * classes**2).index_add_(0, cell, weight).view(groups, classes, -1)
     )
@@ -64,8 +65,10 @@ def summarise(
         right / rows for right, rows in zip(total.diagonal(), total.sum(1), strict=True) if rows
     ]
     decided = [rates[0]["positive_rate"] for rates in present if not rates[1:]]
+    hits, sizes = counts.diagonal(axis1=1, axis2=2), counts.sum(axis=2)  # by group and label
     return {
         "accuracy": _share(total.trace(), total.sum()),
+        "worst_group_accuracy": min((hits[sizes > 0] / sizes[sizes > 0]).tolist(), default=None),
         "balanced_accuracy": float(np.mean(recalls)) if recalls[1:] else None,
         "majority_accuracy": _share(total.sum(1).max(), total.sum()),
         "dp_gap": gap("positive_rate"),
