@@ -20,14 +20,14 @@ class Batch:
     """The fields after `group` are there where the loader knows them."""
 
     inputs: Tensor  # (n, width) floats; images are (n, h, w, 3) uint8 stored, (n, 3, h, w) served
-    label: Tensor  # (n,) 0.0 or 1.0
+    label: Tensor  # (n,) the class's number, as a float
     group: Tensor  # (n,) int64
     source: Tensor | None = None  # (n,) int64
     person: Tensor | None = None  # (n,) int64
     weight: Tensor | None = None  # (n,) floats; None where all rows count the same
 
     @classmethod
-    def of(cls, batch: Any, groups: int) -> Self:
+    def of(cls, batch: Any, groups: int, classes: int = 2) -> Self:
         """From anyone's `(inputs, label, group)`, which the source may follow."""
         if isinstance(batch, cls):
             return batch
@@ -39,13 +39,15 @@ class Batch:
         inputs, (label, group, *source) = batch[0], (field.reshape(-1) for field in batch[1:])
         if len(label) != len(group) or len(label) != len(batch[1]):
             raise InputError("A batch needs one label and one group for each row.")
-        if len(wrong := label[(label != 0) & (label != 1)]):
-            raise InputError(f"A label must be 0 or 1, and one is {wrong[0].item()}.")
-        if len(wrong := group[(group != group.long()) | (group < 0) | (group >= groups)]):
-            raise InputError(
-                f"A group must be a whole number from 0 to {groups - 1}, and one is "
-                f"{wrong[0].item()}. For more groups, pass groups= to the model."
-            )
+        for name, plural, values, count in [
+            ("label", "classes", label, classes),
+            ("group", "groups", group, groups),
+        ]:
+            if len(wrong := values[(values != values.long()) | (values < 0) | (values >= count)]):
+                raise InputError(
+                    f"A {name} must be {'0 or 1' if count == 2 else f'from 0 to {count - 1}'}, and "
+                    f"one is {wrong[0].item()}. For more {plural}, pass {plural}= to the model."
+                )
         return cls(inputs, label.float(), group.long(), *(field.long() for field in source))
 
     @classmethod
@@ -56,11 +58,15 @@ class Batch:
             arrays.append((records.weight / records.weight.mean()).astype(np.float32))
         return cls(as_tensor(records.inputs), *map(torch.from_numpy, arrays))
 
-    def records(self, groups: int, categories: Collection[int] | None = None) -> Records:
+    def records(
+        self, groups: int, classes: int, categories: Collection[int] | None = None
+    ) -> Records:
         """The inverse of `of_records`, without names. Raw columns come with their `categories`."""
         raw = () if categories is None else range(self.inputs.shape[1])
         columns = tuple(Column("", () if place in (categories or ()) else None) for place in raw)
-        schema = Schema("", ("0", "1"), "", tuple(map(str, range(groups))), columns=columns)
+        schema = Schema(
+            "", tuple(map(str, range(classes))), "", tuple(map(str, range(groups))), columns=columns
+        )
         return Records.of(schema, **{name: on_host(field) for name, field in self.fields().items()})
 
     @classmethod

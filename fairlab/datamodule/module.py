@@ -122,6 +122,10 @@ class FairDataModule(LightningDataModule):
     def groups(self) -> int:
         return len(self.dataset.records.schema.groups)
 
+    @property
+    def classes(self) -> int:
+        return len(self.dataset.records.schema.label_levels)
+
     def prepare_data(self) -> None:
         """Download the dataset if it is missing, and cache it."""
         _ = self.dataset

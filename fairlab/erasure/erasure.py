@@ -92,8 +92,8 @@ class Erasure(Fitted):
             for step in self.steps:
                 z = step(z, belief)
             x = self.cells(z, belief) @ self.axes.T
-            if self.grid > 0:  # the gradient passes as if nothing were rounded
-                x = x + ((x / self.grid).round() * self.grid - x).detach()
+            rounded = ((x / self.grid).round() * self.grid).where(self.grid > 0, x)
+            x = x + (rounded - x).detach()  # the gradient passes as if nothing were rounded
             return torch.addcmul(self.centre, x, self.scale).to(features.dtype)
 
     def posterior(self, features: Tensor) -> Tensor:

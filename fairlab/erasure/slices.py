@@ -90,7 +90,10 @@ def _move(z: Tensor, belief: Belief, directions: Tensor, knots: Tensor, shifts: 
 
 def _interpolate(at: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """Row by row, the broken line through `x` and `y` at `at`. It is level beyond the ends."""
-    right = torch.searchsorted(x, at.detach()).clamp(1, x.shape[1] - 1)
+    right, last = torch.ones_like(at, dtype=torch.long), x.shape[1] - 1
+    for power in reversed(range(last.bit_length())):  # a bisection, as ONNX has no `searchsorted`
+        further = (right + 2**power).clamp(max=last)
+        right = further.where(x.gather(1, further - 1) < at, right)
     start, end = x.gather(1, right - 1), x.gather(1, right)
     fraction = ((at - start) / (end - start + 1e-4)).clamp(0, 1)
     return y.gather(1, right - 1).lerp(y.gather(1, right), fraction)

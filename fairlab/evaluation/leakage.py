@@ -142,8 +142,9 @@ def _three_parts(
 
 
 def _label_only(pair: Probed) -> float | None:
-    """A yes-or-no label tells two groups apart by half the gap in their base rates."""
+    """The label tells two groups apart by half the total variation between their labels."""
     if pair.label is None:
         return None
-    first, second = (pair.label[pair.group == group].mean() for group in np.unique(pair.group))
-    return float(CHANCE + abs(first - second) / 2)
+    labels = (pair.label[pair.group == group] for group in np.unique(pair.group))
+    first, second = (np.bincount(own, minlength=pair.label.max() + 1) / len(own) for own in labels)
+    return float(CHANCE + np.abs(first - second).sum() / 4)

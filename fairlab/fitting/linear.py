@@ -14,9 +14,11 @@ from fairlab.fitting.sparse_rows import SparseRows
 TOLERANCE = 1e-7
 
 
-def fit_linear(inputs: Tensor | SparseRows, objective: Callable[[Tensor], Objective]) -> Logistic:
-    """The model of `inputs` (n, width) whose logits (n,) minimise `objective`."""
-    solver = LinearSolver(inputs)
+def fit_linear(
+    inputs: Tensor | SparseRows, objective: Callable[[Tensor], Objective], classes: int = 2
+) -> Logistic:
+    """The model of `inputs` (n, width) whose logits, (n,) or (n, classes), minimise `objective`."""
+    solver = LinearSolver(inputs, classes)
     solver.minimise(objective)
     return solver.fit()
 
@@ -24,14 +26,15 @@ def fit_linear(inputs: Tensor | SparseRows, objective: Callable[[Tensor], Object
 class LinearSolver:
     """Minimises one objective after another on the same inputs, each from where the last ended."""
 
-    def __init__(self, inputs: Tensor | SparseRows) -> None:
+    def __init__(self, inputs: Tensor | SparseRows, classes: int = 2) -> None:
         self.design = Design.of(inputs)
-        self.weights = torch.zeros_like(self.design.to_model[0])  # in the design's coordinates
+        self.shape = (len(self.design.to_model), *[classes] * (classes > 2))
+        self.weights = self.design.to_model.new_zeros(self.shape).flatten()  # in its coordinates
         self._path: list[Tensor] = []
 
     def logits(self) -> Tensor:
-        """(n,) under the present weights."""
-        return self.design.matrix @ self.weights
+        """Under the present weights."""
+        return self.design.matrix @ self.weights.view(self.shape)
 
     def minimise(self, objective: Callable[[Tensor], Objective], **options: int) -> None:
         matrix, lowest = self.design.matrix, torch.inf
@@ -39,13 +42,14 @@ class LinearSolver:
         @torch.enable_grad()
         def evaluate(_: Tensor, tried: Tensor) -> tuple[Tensor, Tensor]:
             nonlocal lowest
-            logits = (matrix @ tried[0]).requires_grad_()
+            logits = (matrix @ tried.view(self.shape)).requires_grad_()
             found = objective(logits)
             values, slopes = tried.new_zeros(1, 2), tried.new_zeros(1, 2, tried.shape[1])
             for i, term in enumerate([found.smooth(), found.gap]):
                 if term is not None:
                     values[0, i] = term.detach()
-                    slopes[0, i] = torch.autograd.grad(term, logits, retain_graph=True)[0] @ matrix
+                    (by_row,) = torch.autograd.grad(term, logits, retain_graph=True)
+                    slopes[0, i] = (by_row.t() @ matrix).t().flatten()
             if (value := found.total().item()) < lowest:
                 lowest = value
                 self._path.append(tried[0])
@@ -58,5 +62,6 @@ class LinearSolver:
 
     def fit(self) -> Logistic:
         """The model under the present weights, with those of the steps that led there."""
-        path = torch.stack([*self._path[1:-1], self.weights]) @ self.design.to_model.T
-        return Logistic(path.cpu().numpy()[:, :, None] * [0, 1])
+        path = torch.stack([*self._path[1:-1], self.weights]).unflatten(1, (self.shape[0], -1))
+        steps = (self.design.to_model @ path).cpu().numpy()
+        return Logistic(steps if self.shape[1:] else steps * [0, 1])

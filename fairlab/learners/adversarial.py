@@ -19,6 +19,8 @@ class Adversarial(Learner):
     instead of being chased by gradient steps. That turns the game into a plain minimisation.
     """
 
+    takes_classes = False
+
     def __init__(self, *arguments: Any, weight: float = 0.5, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.weight = weight

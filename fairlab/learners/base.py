@@ -108,7 +108,7 @@ class Learner(FairModule):
     def minimum(self, rows: Records, *_: Any) -> Logistic:
         """The linear model that minimises `objective`."""
         batch = Batch.of_records(rows).to(self.device)
-        return fit_linear(batch.inputs, lambda logits: self.objective(logits, batch))
+        return fit_linear(batch.inputs, lambda logits: self.objective(logits, batch), self.classes)
 
     def _solve(
         self,
@@ -130,13 +130,17 @@ class Learner(FairModule):
         first, categories = self.members[0], getattr(self.backbone, "categories", None)
         loaders = training_loaders(self.trainer, len(self.members))
         parts = [features_of(self, first, loader) for loader in loaders]
-        train = Batch.concatenate(parts).records(self.groups, categories)
+        train = Batch.concatenate(parts).records(self.groups, self.classes, categories)
         ends = np.cumsum([len(part.label) for part in parts])
         loader = validation_loader(self.trainer)
         members = np.split(np.arange(len(train)), ends[:-1])
         if loader is None:
             return train, members, None
-        return train, members, features_of(self, first, loader).records(self.groups, categories)
+        return (
+            train,
+            members,
+            features_of(self, first, loader).records(self.groups, self.classes, categories),
+        )
 
     def configure_optimizers(self) -> Any:
         return None if self.is_solved else super().configure_optimizers()

@@ -22,20 +22,20 @@ class CellCounts(Callback):
 
     def setup(self, trainer: Any, module: Any, stage: str) -> None:
         if isinstance(trainer.datamodule, FairDataModule) and stage != "predict":
-            _check_groups(trainer.datamodule.groups, module.groups)
+            _check(trainer.datamodule.groups, trainer.datamodule.classes, module)
 
     def on_validation_start(self, trainer: Trainer, module: Any) -> None:
-        _check_loaders(trainer.val_dataloaders, module.groups)
+        _check_loaders(trainer.val_dataloaders, module)
 
     def on_test_start(self, trainer: Trainer, module: Any) -> None:
-        _check_loaders(trainer.test_dataloaders, module.groups)
+        _check_loaders(trainer.test_dataloaders, module)
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         loaders = training_loaders(trainer, len(module.members))
         for member, loader in zip(module.members, loaders, strict=True):
             if (rows := stored_rows(loader)) is not None:
-                _check_loaders(loader, module.groups)
-                member.counts.copy_(_count(rows, module.groups))
+                _check_loaders(loader, module)
+                member.counts.copy_(_count(rows, *member.counts.shape))
             elif trainer.global_step == 0:
                 member.counts.zero_()
         _balance(module)
@@ -45,7 +45,7 @@ class CellCounts(Callback):
         batches = batch if isinstance(batch, list) else [batch]
         for member, loader, rows in zip(module.members, loaders, batches, strict=True):
             if stored_rows(loader) is None and trainer.current_epoch == 0:
-                member.counts += ranks.total(_count(rows, module.groups))
+                member.counts += ranks.total(_count(rows, *member.counts.shape))
                 _balance(module)
         if len(loaders) == 1:
             module.surgery.batch_weight = batch_weight(batch, loaders[0])
@@ -58,10 +58,11 @@ class CellCounts(Callback):
             member.counts.copy_(counts)
 
 
-def _count(rows: Batch, groups: int) -> Tensor:
-    """The rows (groups, 2) by group and label. Unlike `bincount`, this doesn't wait for a GPU."""
-    cell = 2 * rows.group + rows.label.long()
-    return cell.new_zeros(2 * groups).index_add_(0, cell, torch.ones_like(cell)).view(groups, 2)
+def _count(rows: Batch, groups: int, classes: int) -> Tensor:
+    """The rows by group and label. Unlike `bincount`, this doesn't wait for a GPU."""
+    cell = classes * rows.group + rows.label.long()
+    counts = cell.new_zeros(groups * classes).index_add_(0, cell, torch.ones_like(cell))
+    return counts.view(groups, classes)
 
 
 def _balance(module: Any) -> None:
@@ -69,12 +70,13 @@ def _balance(module: Any) -> None:
         module.group_head.balance(module.members[0].counts.sum(1))
 
 
-def _check_loaders(loaders: Any, groups: int) -> None:
+def _check_loaders(loaders: Any, module: Any) -> None:
     for rows in map(stored_rows, listed(loaders)):
         if rows is not None and not rows.group.is_meta:
-            _check_groups(int(rows.group.max()) + 1, groups)
+            _check(int(rows.group.max()) + 1, int(rows.label.max()) + 1, module)
 
 
-def _check_groups(found: int, groups: int) -> None:
-    if found > groups:
-        raise InputError(f"The data has {found} groups. Pass groups={found} to the model.")
+def _check(groups: int, classes: int, module: Any) -> None:
+    for name, found in {"groups": groups, "classes": classes}.items():
+        if found > getattr(module, name):
+            raise InputError(f"The data has {found} {name}. Pass {name}={found} to the model.")

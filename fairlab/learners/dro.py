@@ -30,6 +30,7 @@ class DRO(Learner):
     multipliers: Tensor
     slack: Tensor
     compares_sources = True
+    takes_classes = False
     replays = False  # the multipliers move between steps
 
     def __init__(

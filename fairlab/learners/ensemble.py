@@ -38,7 +38,10 @@ class Ensemble(Learner):
         if learner.shapes_features or learner.compares_sources:
             raise InputError(f"{type(learner).__name__} needs all sources in one model.")
         first, groups = learner.model, learner.groups
-        others = [Classifier(other, groups, first.width, first.narrow) for other in backbones]
+        classes = options["classes"] = learner.classes
+        others = [
+            Classifier(other, groups, first.width, first.narrow, classes) for other in backbones
+        ]
         options["groups"] = groups
         super().__init__(Committee([learner.model, *others]), **options)
         learner.group_head = None
@@ -83,12 +86,16 @@ class Ensemble(Learner):
             rows = features_of(
                 self, Classifier(_FeaturesAndMedian(self.members), 0).to(self.device), loader
             )
-            return replace(rows, inputs=rows.inputs[:, :-1]), rows.inputs[:, -1]
+            features, logits = rows.inputs.tensor_split([self.head.in_features], 1)
+            return replace(rows, inputs=features), logits.squeeze(1)
 
         parts, logits = zip(*map(score, loaders), strict=True)
         train = Batch.concatenate(parts), torch.cat(logits)
         batch, chosen = unmemorised(self, self.goal, train, score)
-        rows, data = batch.records(self.groups), getattr(self.trainer, "datamodule", None)
+        rows, data = (
+            batch.records(self.groups, self.classes),
+            getattr(self.trainer, "datamodule", None),
+        )
         self._pool = data.pool if isinstance(data, FairDataModule) else None
         ends = np.cumsum([len(part.label) for part in parts])[:-1]
         kept = self._trusted(rows, np.split(rows.row, ends) if batch is train[0] else [rows.row])
@@ -119,7 +126,7 @@ class Ensemble(Learner):
 
 
 class _FeaturesAndMedian(nn.ModuleList):
-    """The first member's features, and the median of all members' logits as a last column."""
+    """The first member's features, and the median of all members' logits as the last columns."""
 
     width = 1
 

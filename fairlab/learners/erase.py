@@ -18,7 +18,7 @@ from fairlab.fitting.rule import Rule
 from fairlab.fitting.sparse_rows import on_host
 from fairlab.learners.base import Learner
 from fairlab.learners.network_rule import scored, unmemorised
-from fairlab.models.classifier import Classifier, two_sided
+from fairlab.models.classifier import Classifier, by_class
 from fairlab.models.erased import MAX_LOGIT, Erased
 from fairlab.models.group_head import scale_gradient
 from fairlab.surgery.stepper import Losses
@@ -78,19 +78,21 @@ class Erase(Learner):
         erased = in_blocks(backbone.erasure, features)
         # The head reads only the directions that were kept. The others hold rounding errors.
         kept = backbone.erasure.axes / backbone.erasure.scale[:, None]
-        head = fit_linear(erased @ kept.to(erased), lambda logits: self.objective(logits, rows))
-        weights = erased.new_tensor(head.path[-1, :, 1])
-        member.set_head(kept.to(weights) @ weights[:-1], weights[-1])
+        head = fit_linear(erased @ kept.to(erased), lambda z: self.objective(z, rows), self.classes)
+        weights = erased.new_tensor(head.path[-1])
+        member.set_head(torch.cat([kept.to(weights) @ weights[:-1], weights[-1:]]))
         decider = self._decider(member, rows_for_rule, present)
         backbone.follow(decider.rule, member.head, erased)
-        member.decider = replace(decider, rule=Rule(np.ones(2)))  # the features carry the prices
+        member.decider = replace(
+            decider, rule=Rule(np.ones(self.classes))
+        )  # the features carry the prices
 
     def _decider(self, member: Classifier, rows: Batch, present: np.ndarray) -> Decider:
         """The rule for `max_gap`, with the erasure's estimate of the groups that are `present`."""
         erasure: Any = member.backbone.erasure
-        records = rows.records(len(present))
+        records = rows.records(len(present), self.classes)
         logits = member.logits(in_blocks(erasure, rows.inputs).to(member.head.weight))
-        logits = on_host(two_sided(logits.clamp(-MAX_LOGIT, MAX_LOGIT)).double())
+        logits = on_host(by_class(logits.clamp(-MAX_LOGIT, MAX_LOGIT)).double())
         known = np.isin(records.group, present)
         records = records.replace(group=present.searchsorted(records.group))[known]
         guesses = np.log(on_host(erasure.posterior(rows.inputs).double())[known] + 1e-30)

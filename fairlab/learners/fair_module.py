@@ -34,6 +34,7 @@ class FairModule(LightningModule):
         width: The number of features, unless the backbone has the attribute `width`.
         narrow: If given, a linear layer maps those features to so many, which the heads read.
         groups: The number of protected groups.
+        classes: The number of classes. More than two get a logit each.
         lr: The learning rate, in place of the optimizer's own.
         optimizer: Makes the optimizer from the parameters.
         scheduler: Makes a learning rate scheduler from the optimizer.
@@ -47,6 +48,7 @@ class FairModule(LightningModule):
     shapes_features: ClassVar[bool] = False  # it needs one network, whose features it changes
     compares_sources: ClassVar[bool] = False  # it needs all sources in one model
     grows_trees: ClassVar[bool] = False  # it can fit boosted trees
+    takes_classes: ClassVar[bool] = True  # false if it is defined for two classes only
     replays: ClassVar[bool] = True  # false if a step must run its Python every time
 
     is_solved = False  # true if its model is fitted to all rows at once
@@ -59,6 +61,7 @@ class FairModule(LightningModule):
         *,
         narrow: int | None = None,
         groups: int = 2,
+        classes: int = 2,
         lr: float | None = None,
         optimizer: optimizers.MakeOptimizer = optimizers.ADAM,
         scheduler: optimizers.MakeScheduler | None = None,
@@ -68,11 +71,19 @@ class FairModule(LightningModule):
     ) -> None:
         super().__init__()
         self.save_hyperparameters(ignore=_OBJECTS)
+        if classes > 2 and not self.takes_classes:
+            raise InputError(
+                f"{type(self).__name__} is defined for two classes, and there are {classes}. Merge "
+                "them, as with dataset.positive, or use learner=regularized."
+            )
+        self.classes = classes
         self.groups, self.seed, self.cuda_graphs = groups, seed, cuda_graphs
         self._recipe = optimizer, scheduler, scheduler_interval
 
         is_ensemble = isinstance(backbone, Committee)
-        self.model: Any = backbone if is_ensemble else Classifier(backbone, groups, width, narrow)
+        self.model: Any = (
+            backbone if is_ensemble else Classifier(backbone, groups, width, narrow, classes)
+        )
         self.has_features = not is_ensemble and not getattr(backbone, "is_solved", False)
         self.group_head = GroupHead(self.head.in_features, groups) if self.has_features else None
         self.monitor, self.counts, self.finisher = Monitor(groups), CellCounts(), Finisher()
@@ -97,11 +108,11 @@ class FairModule(LightningModule):
         return self.members[0].backbone(inputs)
 
     def forward(self, inputs: Tensor, group: Tensor | None = None) -> Tensor:
-        """Logits (n,), positive above 0. Only a model with thresholds by group needs `group`."""
+        """Logits (n,), positive above 0, or (n, classes). Only a rule by group needs `group`."""
         return self.model(inputs, group)
 
     def objective(self, logits: Tensor, batch: Batch) -> Objective:
-        """What a classifier minimises, given its logits (n,) on a batch."""
+        """What a classifier minimises, given its logits on a batch."""
         return Objective(mean_cross_entropy(logits, batch))
 
     def finish(self, member: Classifier, rows: Batch) -> None:
@@ -130,11 +141,13 @@ class FairModule(LightningModule):
         FairModule.validation_step(self, batch, batch_idx, dataloader_idx)
 
     def predict_step(self, batch: Batch | Tensor, _: int = 0, dataloader_idx: int = 0) -> Tensor:
-        """Logits (n,), for batches of inputs alone or of `(inputs, label, group)`."""
+        """Logits, for batches of inputs alone or of `(inputs, label, group)`."""
         return self(batch.inputs, batch.group) if isinstance(batch, Batch) else self(batch)
 
     def _apply_batch_transfer_handler(self, batch: Any, *arguments: Any, **options: Any) -> Any:
         """Anyone's batch becomes a `Batch`. The public hooks around this one are left to users."""
+        if self._trainer is None or self.trainer.state.stage is None:  # an example for an export
+            return super()._apply_batch_transfer_handler(batch, *arguments, **options)
         if not has_batch_hooks(self):
             # Checking its values is quicker before the transfer, when it needs no wait for a GPU.
             batch = self._as_batch(batch)
@@ -148,7 +161,7 @@ class FairModule(LightningModule):
             return batch[0]
         if isinstance(batch, list) and isinstance(batch[0], Batch):
             raise InputError("These batches are an ensemble's. Wrap the learner in `Ensemble`.")
-        return Batch.of(batch, self.groups)
+        return Batch.of(batch, self.groups, self.classes)
 
     def configure_optimizers(self) -> Any:
         return optimizers.configure(self, self.hparams.get("lr"), *self._recipe)

@@ -13,7 +13,7 @@ from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
 from fairlab.fitting.summary import notice_one_decision
 from fairlab.learners.passes import batches_of, training_loaders
-from fairlab.models.classifier import evaluating
+from fairlab.models.classifier import by_class, evaluating
 from fairlab.models.statistics import learning_norms, measure_statistics
 from fairlab.surgery import ranks
 
@@ -156,13 +156,13 @@ def _review(module: "FairModule", loader: Any) -> None:
         return
     with evaluating(module), module.trainer.precision_plugin.forward_context():
         sample = batches_of(module, loader, _REVIEWED_ROWS)
-        scored = [replace(b, inputs=module(b.inputs, b.group)[:, None]) for b in sample]
-    rows = Batch.concatenate(scored).single().records(module.groups)
+        scored = [replace(b, inputs=by_class(module(b.inputs, b.group))) for b in sample]
+    rows = Batch.concatenate(scored).single().records(module.groups, module.classes)
     if rows.label.min() < rows.label.max():
         remedy = (
             "If the backbone is pretrained, it needs a far lower learning rate, such as lr=2e-5."
         )
-        notice_one_decision((rows.inputs[:, 0] > 0) * 1, rows, "sampled training rows", remedy)
+        notice_one_decision(rows.inputs.argmax(1), rows, "sampled training rows", remedy)
 
 
 def differing(state: State, other: State) -> State:

@@ -20,17 +20,17 @@ class GroupDRO(Learner):
     descend the sum of q[c] * loss[c]
     """
 
-    log_q: Tensor  # (2 * groups,)
+    log_q: Tensor  # (groups * classes,)
     compares_sources = True
 
     def __init__(self, *arguments: Any, step_size: float = 0.01, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.step_size = step_size
-        self.register_buffer("log_q", torch.zeros(2 * self.groups))
+        self.register_buffer("log_q", torch.zeros(self.groups * self.classes))
 
     def losses(self, member: Classifier, batch: Batch) -> Losses:
         each = cross_entropy(member.logits(member.backbone(batch.inputs)), batch.label)
-        cell, counts = 2 * batch.group + batch.label.long(), member.counts.flatten()
+        cell, counts = self.classes * batch.group + batch.label.long(), member.counts.flatten()
         means = shares(*sums_by(each, cell, len(counts), batch.weight))
         # A cell counts by its rows here over those that it has in an average batch. Otherwise a
         # rare cell, which many batches lack, would seem to have a low loss.

@@ -46,9 +46,8 @@ class Leace(Learner):
         layer.weight.copy_(matrix @ layer.weight.double())
         layer.bias.copy_(matrix @ layer.bias.double() + shift)
         erased = (rows.inputs.double() @ matrix.T + shift).float()
-        head = fit_linear(erased, lambda logits: self.objective(logits, rows))
-        weights = erased.new_tensor(head.path[-1, :, 1])
-        member.set_head(weights[:-1], weights[-1])
+        head = fit_linear(erased, lambda logits: self.objective(logits, rows), self.classes)
+        member.set_head(torch.from_numpy(head.path[-1]))
 
 
 def leace(features: Tensor, group: Tensor, groups: int) -> tuple[Tensor, Tensor]:

@@ -83,7 +83,9 @@ class Monitor(Callback):
         self._start(module, trainer.test_dataloaders)
 
     def _start(self, module: Any, loaders: Any) -> None:
-        self.tallies = [Tally(self._groups, loader, module.device) for loader in listed(loaders)]
+        self.tallies = [
+            Tally(self._groups, module.classes, loader, module.device) for loader in listed(loaders)
+        ]
 
     def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:
         point = self._conclude("val", _VALIDATED)

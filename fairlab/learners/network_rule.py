@@ -16,7 +16,7 @@ from fairlab.fitting.goal import Goal
 from fairlab.fitting.sparse_rows import on_host
 from fairlab.learners.objective import cross_entropy
 from fairlab.learners.passes import features_of, validation_loader
-from fairlab.models.classifier import Classifier, two_sided
+from fairlab.models.classifier import Classifier, by_class
 from fairlab.seeds import stream
 
 if TYPE_CHECKING:
@@ -56,5 +56,5 @@ def decider_for(learner: "Learner", rows: Records, logits: Tensor, goal: Goal) -
     """A rule that is not told the group estimates it from the features, which are the inputs."""
     folds = Folds.deal(rows, stream(learner.seed, "folds"))
     judged = folds.held_out | goal.of_sample
-    found = np.asarray(on_host(two_sided(logits).double()))
+    found = np.asarray(on_host(by_class(logits).double()))
     return fit_decider(found[judged], rows, goal, folds, Recipe())

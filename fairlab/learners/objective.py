@@ -9,18 +9,16 @@ from fairlab.fitting.objective import Objective as Objective
 
 
 def cross_entropy(logits: Tensor, label: Tensor) -> Tensor:
-    """The binary cross-entropy of each row."""
-    return binary_cross_entropy_with_logits(logits, label, reduction="none")
+    """Each row's, for one logit a row or one for each class."""
+    if logits.ndim == label.ndim:
+        return binary_cross_entropy_with_logits(logits, label, reduction="none")
+    is_true = label[:, None] == torch.arange(logits.shape[1], device=label.device)
+    return -(logits.log_softmax(1) * is_true).sum(1)  # torch's own is not deterministic on a GPU
 
 
 def mean_cross_entropy(logits: Tensor, batch: Batch) -> Tensor:
-    return binary_cross_entropy_with_logits(logits, batch.label, batch.weight)
-
-
-def summed_cross_entropy(logits: Tensor, batch: Batch) -> Tensor:
-    """The weighted sum of the rows' cross-entropies, over the last dimension of logits (..., n)."""
-    losses = cross_entropy(logits, batch.label.expand_as(logits))
-    return (losses if batch.weight is None else losses * batch.weight).sum(-1)
+    losses = cross_entropy(logits, batch.label)
+    return (losses if batch.weight is None else losses * batch.weight).mean()
 
 
 def sums_by(

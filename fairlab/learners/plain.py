@@ -86,4 +86,6 @@ class Plain(Learner):
         if not self.is_solved:  # which comes with its rule
             train = rows, member.logits(rows.inputs)
             rows, logits = unmemorised(self, self.goal, train, partial(scored, self, member))
-            member.decider = decider_for(self, rows.records(self.groups), logits, self.goal)
+            member.decider = decider_for(
+                self, rows.records(self.groups, self.classes), logits, self.goal
+            )

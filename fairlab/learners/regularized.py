@@ -45,7 +45,7 @@ class Regularized(Plain):
     ) -> None:
         super().__init__(*arguments, **options)
         has_trees = isinstance(self.backbone, BoostedTrees)
-        needs_rule = has_trees or self.goal.monotone or getattr(self, "classes", 2) > 2
+        needs_rule = has_trees or self.goal.monotone or self.classes > 2
         if (
             is_blind or needs_rule or confidence or min_ratio or strata
         ) and weight is max_gap is None:

@@ -10,6 +10,7 @@ from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
 from fairlab.evaluation.metrics import log_loss, summarise, tally
 from fairlab.fitting.fair_model import FairModel
+from fairlab.models.classifier import as_outputs
 
 if TYPE_CHECKING:
     from fairlab.learners.base import Learner
@@ -27,7 +28,7 @@ def points(
     train = train[:: -(-len(train) // most)]
     batch = Batch.of_records(train).to(learner.device)
     for rounds in [*(step for step in _LADDER if step < last), last]:
-        logits = torch.as_tensor(np.diff(model.logits(train.inputs, rounds))[:, 0])
+        logits = torch.as_tensor(as_outputs(model.logits(train.inputs, rounds)))
         terms = learner.objective(logits.to(batch.label), batch).terms()
         point = {f"train/{name}": term.item() for name, term in terms.items()}
         figures: dict[str, float | None] = {"train/loss": sum(point.values()), **point}

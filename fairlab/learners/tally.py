@@ -8,14 +8,15 @@ from torch.utils.data import DistributedSampler
 
 from fairlab.datamodule.batch import Batch
 from fairlab.evaluation.metrics import Fairness, balanced_accuracy, group_recall
-from fairlab.learners.objective import summed_cross_entropy
+from fairlab.learners.objective import cross_entropy
+from fairlab.models.classifier import by_class
 from fairlab.surgery import ranks
 
 
 class Tally:
-    def __init__(self, groups: int, loader: Any, device: torch.device) -> None:
+    def __init__(self, groups: int, classes: int, loader: Any, device: torch.device) -> None:
         self._groups = groups
-        self._fairness = Fairness([str(group) for group in range(groups)]).to(device)
+        self._fairness = Fairness([str(group) for group in range(groups)], classes).to(device)
         self._loss = torch.zeros((), device=device)  # summed over the rows
         self._recalls: list[Tensor] = []
         self._rows_left = _real_rows(loader)
@@ -27,8 +28,9 @@ class Tally:
             self._rows_left = max(self._rows_left - len(scores), 0)
             batch, scores = batch.pick(real), scores[real]
             guess = None if guess is None else guess[real]
-        self._fairness.update(scores > 0, batch.label, batch.group, batch.weight)
-        self._loss += summed_cross_entropy(scores, batch)
+        self._fairness.update(by_class(scores).argmax(1), batch.label, batch.group, batch.weight)
+        losses = cross_entropy(scores, batch.label)
+        self._loss += (losses if batch.weight is None else losses * batch.weight).sum()
         if guess is not None:
             self._recalls.append(group_recall(guess, batch.group, self._groups))
 

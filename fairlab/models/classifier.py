@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -31,19 +30,19 @@ class Ruled(nn.Module):
         return self.decider is not None and self.decider.needs_group
 
     def ruled(self, logits: Tensor, features: Tensor, group: Tensor | None) -> Tensor:
-        """The scores (n,) to which the rule shifts the logits (n,) of some features."""
+        """The scores to which the rule shifts the logits of some features."""
         if self.decider is None:
             return logits
         if group is None and self.needs_group:
             raise InputError("This model has a threshold for each group. Pass the group too.")
-        given: tuple = two_sided(logits), features, group
+        given: tuple = by_class(logits), features, group
         with torch.autocast(logits.device.type, enabled=False):
             if not self.decider.takes_tensors:
                 given = tuple(None if part is None else on_host(part) for part in given)
             elif isinstance(features, Tensor):
                 given = given[0], features.float(), group
             scores = torch.as_tensor(self.decider.scores(*given)).to(logits)
-        return scores[:, 1] - scores[:, 0]
+        return as_outputs(scores)
 
     def get_extra_state(self) -> Tensor:
         return packed(self.scorer, self.decider)
@@ -53,12 +52,20 @@ class Ruled(nn.Module):
 
 
 class Classifier(Ruled):
-    """A backbone and a linear head. With `narrow`, the backbone is `Narrowed` to that width."""
+    """A backbone and a linear head. With `narrow`, the backbone is `Narrowed` to that width.
 
-    counts: Tensor  # (groups, 2): the training rows by group and label, while it is trained
+    Its logits and scores are (n, classes). Two classes have only the second's, as (n,).
+    """
+
+    counts: Tensor  # (groups, classes): the training rows by group and label, while it is trained
 
     def __init__(
-        self, backbone: nn.Module, groups: int, width: int | None = None, narrow: int | None = None
+        self,
+        backbone: nn.Module,
+        groups: int,
+        width: int | None = None,
+        narrow: int | None = None,
+        classes: int = 2,
     ) -> None:
         super().__init__()
         width = getattr(backbone, "width", None) if width is None else width
@@ -69,42 +76,47 @@ class Classifier(Ruled):
             backbone = Narrowed(backbone, width, narrow)
             width = backbone.width
         self.backbone = backbone
-        self.head = nn.Linear(width, 1)
-        self.register_buffer("counts", torch.zeros(groups, 2, dtype=torch.long), persistent=False)
+        self.head = nn.Linear(width, 1 if classes == 2 else classes)
+        self.register_buffer(
+            "counts", torch.zeros(groups, classes, dtype=torch.long), persistent=False
+        )
 
     def forward(self, inputs: Tensor, group: Tensor | None = None) -> Tensor:
-        """The scores (n,) of a batch. A score above 0 is a positive decision."""
+        """The scores of a batch. The highest is decided, or the second class if above 0."""
         return self.scores(self.backbone(inputs), group)
 
     def logits(self, features: Tensor) -> Tensor:
-        """(n, width) -> (n,), before the rule."""
+        """The logits of features (n, width), before the rule."""
         check_width(features, self.head)
         if self.scorer is not None:
-            logits = np.diff(self.scorer.logits(on_host(features)))[:, 0]
+            logits = as_outputs(self.scorer.logits(on_host(features)))
             return torch.from_numpy(logits).to(self.counts.device, torch.float32)
         if self.head.weight.dtype != torch.float32:  # in a Trainer of another true precision
             features = features.to(self.head.weight.dtype)
-        return self.head(features)[:, 0].float()
+        return self.head(features).squeeze(1).float()
 
     def scores(self, features: Tensor, group: Tensor | None) -> Tensor:
-        """(n, width) and (n,) -> (n,): the logits as the rule for a gap has shifted them."""
+        """The logits of features (n, width), as the rule for a gap has shifted them."""
         return self.ruled(self.logits(features), features, group)
 
     def adopt(self, model: FairModel) -> None:
         """Become a model that was fitted to all rows at once."""
         (self.scorer,), self.decider = model.scorers, model.decider
         if isinstance(self.scorer, Logistic) and self.scorer.encoder is None:
-            weights, self.scorer = torch.from_numpy(np.diff(self.scorer.path[-1])[:, 0]), None
-            self.set_head(weights[:-1], weights[-1])
+            self.set_head(torch.from_numpy(self.scorer.path[-1]))
+            self.scorer = None
 
     def without_torch(self) -> FairModel:
         """The inverse of `adopt`."""
-        weights = on_host(torch.cat([self.head.weight[0], self.head.bias]))
-        return FairModel([self.scorer or Logistic(weights[None, :, None] * [0, 1])], self.decider)
+        weights = by_class(torch.column_stack([self.head.weight, self.head.bias]).T.squeeze(1))
+        return FairModel([self.scorer or Logistic(on_host(weights)[None])], self.decider)
 
     @torch.no_grad()
-    def set_head(self, weight: Tensor, bias: Tensor) -> None:
-        self.head.weight[0], self.head.bias[0] = weight, bias
+    def set_head(self, weights: Tensor) -> None:
+        """From each class's weights and then its bias, (width + 1, classes)."""
+        weights = as_outputs(weights).reshape(len(weights), -1)
+        self.head.weight.copy_(weights[:-1].T)
+        self.head.bias.copy_(weights[-1])
 
     @torch.no_grad()
     def embed(self, inputs: Tensor) -> Tensor:
@@ -126,12 +138,12 @@ class Committee(Ruled):
         self.classifiers = nn.ModuleList(self.members)
 
     def forward(self, inputs: Tensor, group: Tensor | None = None) -> Tensor:
-        """The scores (n,) of a batch."""
+        """The scores of a batch."""
         return self._both(lambda member: member.backbone(inputs), group)[1]
 
     @torch.no_grad()
     def logits_and_scores(self, inputs: Tensor, group: Tensor) -> tuple[Tensor, Tensor]:
-        """Both (n,) of any number of stored rows, in evaluation mode."""
+        """Both, of any number of stored rows, in evaluation mode."""
         return self._both(
             lambda member: member.embed(inputs), group.to(self.members[0].counts.device)
         )
@@ -158,9 +170,14 @@ def packed(scorer: Any, decider: Any) -> Tensor:
     return torch.frombuffer(bytearray(plain.dumps([scorer, decider])), dtype=torch.uint8)
 
 
-def two_sided(logits: Tensor) -> Tensor:
-    """The second class's logits (n,) as both classes' (n, 2)."""
-    return torch.stack([torch.zeros_like(logits), logits], 1)
+def by_class(outputs: Tensor) -> Tensor:
+    """A classifier's logits or scores, with a column for each class."""
+    return torch.stack([torch.zeros_like(outputs), outputs], 1) if outputs.ndim == 1 else outputs
+
+
+def as_outputs(columns: Any) -> Any:
+    """The inverse of `by_class`, for an array or a tensor."""
+    return columns[:, 1] - columns[:, 0] if columns.shape[1] == 2 else columns
 
 
 def median(scores: Sequence[Tensor]) -> Tensor:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fairlab.erasure.erasure import Erasure
 from fairlab.erasure.fitted import Fitted
 from fairlab.fitting.rule import Rule
+from fairlab.models.classifier import as_outputs
 
 MAX_LOGIT = 12  # so that a finite threshold can overrule any logit
 
@@ -17,14 +17,14 @@ MAX_LOGIT = 12  # so that a finite threshold can overrule any logit
 class Erased(Fitted):
     """The network's features without the group. Until it is fitted, they pass unchanged.
 
-    A rule for a gap gives each row a threshold that depends on its estimated group. The features
+    A rule for a gap shifts each row's logits by its estimated group. The features
     are moved by that much, so the head decides by them alone, and the probes see all that it does.
     """
 
-    prices: Tensor  # (groups,) and
+    prices: Tensor  # (groups, outputs) and
     threshold: Tensor  # () of the rule
-    readout: Tensor  # (width + 1,) the head's weights and bias
-    direction: Tensor  # (width,) a move that raises the head's logit by 1
+    readout: Tensor  # (width + 1, outputs) the head's weights and bias
+    direction: Tensor  # (outputs, width) the moves that raise each of the head's logits by 1
 
     def __init__(self, network: nn.Module, width: int) -> None:
         super().__init__()
@@ -42,9 +42,10 @@ class Erased(Fitted):
             features = features.to(self.direction.dtype)
             erased = self.erasure(features)
             if len(self.prices):
-                logits = erased @ self.readout[:-1] + self.readout[-1]
-                ruled = logits.clamp(-MAX_LOGIT, MAX_LOGIT) - self._thresholds(features)
-                erased = erased + (ruled - logits)[:, None] * self.direction
+                readout = self.readout.view(self.width + 1, -1)
+                logits = erased @ readout[:-1] + readout[-1]
+                ruled = self._ruled(logits.clamp(-MAX_LOGIT, MAX_LOGIT), features)
+                erased = erased + (ruled - logits) @ self.direction.view(-1, self.width)
             return erased
 
     @contextmanager
@@ -58,19 +59,22 @@ class Erased(Fitted):
 
     def follow(self, rule: Rule, head: nn.Linear, erased: Tensor) -> None:
         """Adopt a rule on the head's logits, clipped at `MAX_LOGIT`, given some `erased` rows."""
-        self.readout = torch.cat([head.weight[0], head.bias]).detach().to(erased)
-        # Along the features' regression on the logit, so that no faint direction is stirred up.
+        self.readout = torch.cat([head.weight.T, head.bias[None]]).detach().to(erased)
+        # Along the features' regression on the logits, so that no faint direction is stirred up.
         centred = erased - erased.mean(0)
-        direction = centred.T @ (centred @ self.readout[:-1])
-        self.direction = direction / (direction @ self.readout[:-1]).clamp_min(1e-20)
+        moves = (centred @ self.readout[:-1]).T @ centred
+        self.direction = torch.linalg.pinv(moves @ self.readout[:-1], rtol=1e-5) @ moves
         self.prices = erased.new_tensor(
-            [] if rule.prices is None else np.diff(rule.prices)[:, 0, 0]
+            [] if rule.prices is None else as_outputs(rule.prices[:, 0])
         )
         self.threshold = erased.new_zeros(())
 
-    def _thresholds(self, features: Tensor) -> Tensor:
-        """(n,) the logits at which `Rule.scores` is 0, under demographic parity."""
-        price = self.erasure.posterior(features) @ self.prices
+    def _ruled(self, logits: Tensor, features: Tensor) -> Tensor:
+        """Logits (n, outputs) that decide as the rule does. A single one only shifts."""
+        price = self.erasure.posterior(features) @ self.prices.view(len(self.prices), -1)
+        if logits.shape[1] > 1:
+            scores = (logits.softmax(1) + price.amax(1, keepdim=True) - price + 1e-30).log()
+            return scores - scores.mean(1, keepdim=True)
         share = self.threshold.sigmoid()
         probability = share * (1 + price.clamp(min=0)) + (1 - share) * price.clamp(max=0)
-        return probability.logit(eps=1e-6)
+        return logits - probability.logit(eps=1e-6)

@@ -13,7 +13,7 @@ from torch import nn
 from fairlab.errors import InputError
 from fairlab.fitting.decider import Decider
 from fairlab.fitting.sparse_rows import as_tensor, on_host
-from fairlab.models.classifier import Classifier, Committee, two_sided
+from fairlab.models.classifier import Classifier, Committee, by_class
 from fairlab.models.erased import Erased
 from fairlab.store.plain import storable
 from fairlab.targets import build, imported, targets_in
@@ -27,12 +27,15 @@ class Network:
     members: int
     has_erasure: bool
     narrow: int | None = None
+    classes: int = 2
 
     @classmethod
     def of(cls, backbone: dict[str, Any], committee: Committee) -> Self:
         first, count = committee.members[0], len(committee.members)
         has_erasure = isinstance(first.backbone, Erased)
-        network = cls(backbone, len(first.counts), count, has_erasure, first.narrow)
+        network = cls(
+            backbone, len(first.counts), count, has_erasure, first.narrow, len(first.counts.T)
+        )
         network.committee = committee
         return network
 
@@ -54,7 +57,7 @@ class Network:
     def logits_and_scores(self, inputs: Any, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both (n, K). The highest score is the decision."""
         both = self.committee.logits_and_scores(as_tensor(inputs), torch.as_tensor(group))
-        logits, scores = (on_host(two_sided(values).double()) for values in both)
+        logits, scores = (on_host(by_class(values).double()) for values in both)
         return logits, scores
 
     def weights(self) -> bytes:
@@ -76,7 +79,10 @@ class Network:
                 + " --trust ".join(foreign)
             )
         backbones = (build(self.backbone) for _ in range(self.members))
-        members = [Classifier(backbone, self.groups, narrow=self.narrow) for backbone in backbones]
+        members = [
+            Classifier(backbone, self.groups, None, self.narrow, self.classes)
+            for backbone in backbones
+        ]
         if self.has_erasure:
             members[0].backbone = Erased(members[0].backbone, members[0].head.in_features)
         self.committee: Committee = Committee(members).eval()

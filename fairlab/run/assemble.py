@@ -20,7 +20,13 @@ from fairlab.learners.fair_module import FairModule
 from fairlab.models.classifier import Committee
 from fairlab.models.network import Network
 from fairlab.models.trained import TrainedModel
-from fairlab.run.combinations import check_inputs, is_harmless, takes_weighting, trait
+from fairlab.run.combinations import (
+    check_inputs,
+    is_harmless,
+    names_columns,
+    takes_weighting,
+    trait,
+)
 from fairlab.targets import Settings, build, filled, targets_in
 
 _CALIBRATION_ROWS = 20_000
@@ -55,7 +61,7 @@ def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataM
         max_corrupted=sources["max_corrupted"],
         batch_size=settings["batch_size"],
         augment=build(settings["augment"]),
-        raw=trait(settings["model"], "is_trees", False),
+        raw=trait(settings["model"], "is_trees", False) or names_columns(settings),
         cuda_graphs=_replays(settings),
         seed=settings["seed"],
     )
@@ -69,6 +75,7 @@ def prepare_learner(settings: Settings, data: FairDataModule) -> FairModule:
     make_backbone = build({**described, "_partial_": True})
     options = {
         "groups": data.groups,
+        **({"classes": data.classes} if data.classes > 2 else {}),
         "optimizer": build(settings["optimizer"]),
         "scheduler": _scheduler(settings),
         "scheduler_interval": settings["scheduler_interval"],
@@ -82,6 +89,8 @@ def prepare_learner(settings: Settings, data: FairDataModule) -> FairModule:
     # A linear model and trees have no features, so one sweep can set this for all.
     narrow = None if getattr(backbone, "is_solved", False) else settings["narrow"]
     learner = _learner(settings, data)(backbone=backbone, narrow=narrow, **options)
+    if goal := getattr(learner, "goal", None):
+        goal.check(data.train.schema)
     if constraint := settings["learner"].get("constraint"):
         Sample.of(data.train, constraint).check(constraint)
     if others := data.member_rows[1:]:

@@ -21,6 +21,7 @@ _NUMBERS: dict[str, tuple] = {
     "fairness.weight": (float, 0, math.inf, None),
     "fairness.max_gap": (float, 0, 1, None),
     "fairness.confidence": (float, 0.5, 0.999, None),
+    "fairness.min_ratio": (float, 1e-6, 1, None),
     "class_weight": (float, 1e-6, 1e6, None, "balanced"),
     "objective_max_gap": (float, 0, 1, None),
     "optimizer.lr": (float, 1e-12, math.inf),
@@ -52,7 +53,8 @@ def check_values(settings: Settings) -> None:
     """Check each value on its own. Unlike `check_pairs`, this imports no torch."""
     for key, value in flatten(settings).items():
         if key in _NUMBERS:
-            _check_number(key, value, *_NUMBERS[key])
+            for each in value if key == "class_weight" and isinstance(value, list) else [value]:
+                _check_number(key, each, *_NUMBERS[key])
         elif key in _SWITCHES and not isinstance(value, bool):
             raise InputError(f"{key} must be true or false, not {value!r}.")
         elif key == "cuda_graphs" and not (isinstance(value, bool) or value == "auto"):

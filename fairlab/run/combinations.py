@@ -26,10 +26,15 @@ def check_pairs(settings: Settings) -> None:
         if trait(settings["learner"], "grows_trees"):
             remedy = "Set fairness.max_gap in place of fairness.weight, or use model=linear."
         raise InputError(f"{learner} has a loss of its own, which trees can't follow. {remedy}")
-    if settings["fairness"]["confidence"] is not None and "confidence" not in settings["learner"]:
+    for key in ("confidence", "min_ratio", "strata", "monotone"):
+        if settings["fairness"][key] is not None and key not in settings["learner"]:
+            raise InputError(
+                f"{learner} can't promise what fairness.{key} asks for. Use learner=regularized or "
+                "learner=postprocessed."
+            )
+    if names_columns(settings) and not is_solved(settings):
         raise InputError(
-            f"{learner} can't promise a gap with a confidence. Use learner=regularized or "
-            "learner=postprocessed."
+            f"strata and monotone need trees or a linear model, not {model}. Use model=auto."
         )
     if settings["class_weight"] is not None and "class_weight" not in settings["learner"]:
         raise InputError(f"{learner} takes no class_weight. Use learner=regularized or plain.")
@@ -94,6 +99,11 @@ def is_solved(settings: Settings) -> bool:
     """Whether the model is fitted to all rows at once."""
     takes_steps = trait(settings["learner"], "own_losses", True)
     return bool(trait(settings["model"], "is_solved")) and not takes_steps
+
+
+def names_columns(settings: Settings) -> bool:
+    """Whether the rule needs a table's columns as they are."""
+    return settings["fairness"]["strata"] is not None or bool(settings["fairness"]["monotone"])
 
 
 def is_harmless(settings: Settings) -> bool:

@@ -213,7 +213,7 @@ def test_dro_judges_a_constant_model_by_all_rows_however_they_are_sorted():
     x, y, a = rows(3000).tensors
     order = x[:, :2].sum(1).argsort()  # the first thousand rows are all decided alike
     model = DRO(nn.Identity(), 4, sources=5, max_corrupted=0, optimizer=torch.optim.SGD, lr=0)
-    model.model.set_head(torch.tensor([1.0, 1, 0, 0]), torch.tensor(-0.5))
+    model.model.set_head(torch.tensor([1.0, 1, 0, 0, -0.5]).outer(torch.arange(2)))
     trainer().fit(model, DataLoader(TensorDataset(x[order], y[order], a[order]), 500))
     assert model.slack == pytest.approx(0.01)
 
