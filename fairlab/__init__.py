@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fairlab.assess.measure import measure_fairness
     from fairlab.datamodule.module import FairDataModule
     from fairlab.estimators.eraser import Eraser
     from fairlab.estimators.fair_classifier import FairClassifier
@@ -22,6 +23,7 @@ __all__ = [
     "FleaFilter",
     "GradientSurgery",
     "load",
+    "measure_fairness",
     "measure_leakage",
     "neighbours_kept",
 ]
@@ -35,6 +37,7 @@ _MODULES = {
     "FleaFilter": "estimators.filters",
     "GradientSurgery": "surgery",
     "load": "models.saved",
+    "measure_fairness": "assess.measure",
     "measure_leakage": "estimators.representations",
     "neighbours_kept": "estimators.representations",
 }

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fairlab.errors import DataWarning as DataWarning
 from fairlab.errors import InputError
@@ -15,7 +15,11 @@ from fairlab.speed.garbage import lasting_imports
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fairlab.data.user.new_rows import NewRows
     from fairlab.data.user.pool import Paths
+    from fairlab.models.trained import TrainedModel
+
+_MAIN_REASONS = 3
 
 
 def predict(
@@ -29,6 +33,7 @@ def predict(
     encoding: str | None = None,
     trust: Collection[str] = (),
     features: bool = False,
+    reasons: bool = False,
 ) -> "pd.DataFrame":
     """The rows of `data`, followed by `probability`, `prediction` and `calibrated_probability`.
 
@@ -36,6 +41,7 @@ def predict(
     predicted. The second says how likely it is, and no rule for a gap has shifted it.
     More than two classes get both for each class, as in `probability_low`.
     With `features`, a network's representation follows as `feature_0`, `feature_1` and so on.
+    With `reasons`, the inputs that spoke most for the decision follow, and then all the parts.
 
     For a model of images, `data` is pictures, folders of them, or a table that names pictures in
     `folder`. Each row gives one row, in the same order; these columns are empty where it can't be
@@ -60,12 +66,35 @@ def predict(
     if features:
         columns_of_features = enumerate(model.embedded(rows.inputs, rows.group).T)
         added |= {f"feature_{index}": values for index, values in columns_of_features}
+    if reasons:
+        added |= _reasons(model, rows, scores.argmax(1))
     prefix = ""
     while any(prefix + name in rows.table.columns for name in added):
         prefix += "new_"
     added = {prefix + name: values for name, values in added.items()}
     found = pd.DataFrame(added, rows.is_scored.nonzero()[0]).reindex(range(len(rows.table)))
     return pd.concat([rows.table, found.set_axis(rows.table.index)], axis=1)
+
+
+def _reasons(model: "TrainedModel", rows: "NewRows", decisions: Any) -> dict[str, Any]:
+    """Of two classes, the parts are those of the positive one's logit, like the probabilities."""
+    import numpy as np
+
+    from fairlab.models.reasons import GROUP
+
+    parts, is_binary = model.decision_parts(rows), len(model.classes_) == 2
+    inputs = parts.iloc[:, :-2]
+    in_favour = inputs.to_numpy() * (2 * decisions[:, None] - 1 if is_binary else 1)
+    best = np.argsort(-in_favour, axis=1, kind="stable")[:, :_MAIN_REASONS]
+    names = np.where(
+        np.take_along_axis(in_favour, best, 1) > 0, inputs.columns.to_numpy()[best], ""
+    )
+    added = {f"reason_{rank}": column for rank, column in enumerate(names.T, 1)}
+    tables = {"part_": -parts if is_binary and not model.positive else parts}
+    if getattr(model.predictor.decider, "group_model", None):
+        tables["group_part_"] = model.group_parts(rows)
+        added["estimated_group"] = tables["group_part_"].pop(GROUP).to_numpy()
+    return added | {start + n: c.to_numpy() for start, t in tables.items() for n, c in t.items()}
 
 
 @tolerant_streams()
@@ -76,6 +105,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, default=Path("scores.csv"), help="default: scores.csv")
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
     parser.add_argument("--features", action="store_true", help="add the network's features")
+    parser.add_argument("--reasons", action="store_true", help="add each decision's reasons")
     parser.add_argument("--folder", help="where the pictures that a table names are")
     parser.add_argument(
         "--columns", type=lambda names: names.split(","), metavar="A,B,...", help="if no header"

@@ -1,7 +1,6 @@
 """Find the broken sources of a pooled table, and say what is wrong with each."""
 
 import argparse
-import csv
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from fairlab.errors import InputError
 from fairlab.output.commands import tolerant_streams, with_spellings
+from fairlab.output.options import Listed, add_file_options
 from fairlab.speed.allocator import keep_freed_memory
 from fairlab.speed.garbage import lasting_imports
 
@@ -63,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     one: dict[str, Any] = {"metavar": "COLUMN"}
-    names: dict[str, Any] = {"metavar": "COLUMN", "nargs": "+", "action": _Listed}
+    names: dict[str, Any] = {"metavar": "COLUMN", "nargs": "+", "action": Listed}
     values: dict[str, Any] = names | {"metavar": "VALUE"}
     sources: dict[str, Any] = names | {"metavar": "SOURCE"}
     add = parser.add_argument
@@ -77,31 +77,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--keep", help="sources to keep, whatever is found", **sources)
     add("--json", action="store_true", help="print one JSON object instead of tables")
     add("--out", type=Path, metavar="DIR", help="save a page, suspect rows and kept rows")
-    add = parser.add_argument_group("what a file may be unable to say").add_argument
-    add("--columns", help="the names of all columns, if there is no header", **names)
+    add_file_options(of_files := parser.add_argument_group("what a file may be unable to say"))
+    add = of_files.add_argument
     add("--ignore", help="columns that are no inputs", **names)
     add("--person", help="rows that share a value here count as one person; or none", **one)
     add("--numeric", help="columns to read as numbers", **names)
-    add("--categorical", help="columns to read as categories", **names)
-    add("--missing", help="further values that stand for none, as in --missing=-999,-1", **values)
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add("--sheet", help="the sheet of a workbook")
-    add("--encoding", help="of a text file, such as cp1251 (default: UTF-8)")
-    add("--bins", type=_bins, help="for a protected number: a count of groups, or edges as 25,60")
     return parser
-
-
-def _bins(text: str) -> int | list[float]:
-    """A single edge needs its comma, as in "40,"."""
-    return [float(edge) for edge in text.split(",") if edge] if "," in text else int(text)
-
-
-class _Listed(argparse.Action):
-    """Collects the values of every use of an option. Double quotes protect a comma."""
-
-    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        items = [item for value in values for row in csv.reader([value]) for item in row]
-        setattr(namespace, self.dest, [*(getattr(namespace, self.dest) or ()), *items])
 
 
 if __name__ == "__main__":

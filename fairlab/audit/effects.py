@@ -13,6 +13,7 @@ import numpy as np
 from fairlab.data.encoding import Encoder
 from fairlab.data.records import Records
 from fairlab.data.splits import hold_out
+from fairlab.fitting.confusion import Cells, compared_classes, gaps
 from fairlab.seeds import stream
 
 _MOST_ROWS = 30_000  # a larger table is sampled, each source at the same rate
@@ -78,19 +79,19 @@ def _effect(
     kinds, counts = np.unique(rows, axis=0, return_counts=True)
     draws = np.vstack([counts, rng.multinomial(len(test), counts / len(test), _DRAWS)])
     group, label, *decided = kinds.T
-    groups = np.flatnonzero(np.bincount(test.group) >= _FEWEST_TESTED)
+    classes, is_large = len(test.schema.label_levels), np.bincount(test.group) >= _FEWEST_TESTED
+    selection = Cells.of([("selection_rate", k) for k in compared_classes(classes)], classes)
+    accuracy = Cells.of([("accuracy", 0)], classes)
 
-    def accuracy(decision: np.ndarray) -> np.ndarray:
-        return draws @ (decision == label) / len(test)
+    def figures(decision: np.ndarray, drawn: np.ndarray) -> tuple[float, float]:
+        counts = np.zeros((len(is_large), classes, classes))
+        np.add.at(counts, (group, label, decision), drawn)
+        gap = gaps(selection.shares(counts[is_large]))
+        return accuracy.shares(counts.sum(0, keepdims=True)).item(), gap.item()
 
-    def gap(decision: np.ndarray) -> np.ndarray:
-        is_given = 1.0 * (decision[:, None] == np.unique(decision))
-        members = (draws * (group == g) for g in groups)
-        rates = [own @ is_given / own.sum(axis=1, keepdims=True).clip(1) for own in members]
-        return np.ptp(rates, axis=0).max(axis=1)
-
-    gaps = _change(*map(gap, decided)) if len(groups) > 1 else None
-    return Effect(_change(*map(accuracy, decided)), gaps)
+    found = np.array([[figures(decision, drawn) for drawn in draws] for decision in decided])
+    accuracies, gap = found.transpose(2, 0, 1)
+    return Effect(_change(*accuracies), _change(*gap) if is_large.sum() > 1 else None)
 
 
 def _change(without: np.ndarray, kept: np.ndarray) -> Change:

@@ -280,7 +280,7 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
             monotone=self.monotone,
         )
 
-    def _logits_and_scores(self, X: Any, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _read(self, X: Any, groups: Any) -> tuple[TrainedModel, Any, Any]:
         check_is_fitted(self, "model_")
         table = X = self._validated(X, reset=False)
         if self._columns is not None:
@@ -293,13 +293,11 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
                 "group as a column of X. A search's `scoring` needs that column."
             )
         if self._is_own_model:
-            rows = model.read(table, groups)
-            return model.scored(rows.inputs, rows.group)
+            return model, model.read(table, groups), None
         with warnings.catch_warnings(
             action="ignore", category=DataWarning
         ):  # X is not ours to judge
-            rows = model.read(table, groups)
-        return model.scored(rows.inputs, rows.group, X)
+            return model, model.read(table, groups), X
 
 
 def _are_large(rows: Records) -> bool:

@@ -5,6 +5,8 @@ counts leave undefined is None.
 """
 
 from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,21 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from fairlab.data.records import Records
+from fairlab.evaluation.assessment import COMPARED, Assessment, defined
+from fairlab.evaluation.ranking import auc
+from fairlab.fitting.arrays import softmax
+from fairlab.fitting.confusion import Cells, Confusion, compared_classes, gaps
+from fairlab.fitting.confusion import tally as tally
 from fairlab.fitting.criteria import GAPS
-from fairlab.fitting.rates import Rates, Sample
+from fairlab.fitting.rates import Rates
 
 _FEWEST_ROWS = 10  # a group with fewer is small: one decision moves its rate by more than 0.1
+_KEYS = {  # of each group's rates in `result.json`
+    "base_rate": "base_rate",
+    "positive_rate": "selection_rate",
+    "true_positive_rate": "true_positive_rate",
+    "false_positive_rate": "false_positive_rate",
+}
 
 
 def count(
@@ -42,28 +55,29 @@ def summarise(
 
     Of more than two `classes`, each is set against the rest, and a gap is the largest of any class.
     """
-    compared = [1] if counts.shape[1] == 2 else range(counts.shape[1])
-    tables = [[_rates(table, k) for k in compared] for table in counts]
-    present = [rates for rates, table in zip(tables, counts, strict=True) if table.any()]
+    kinds, present = compared_classes(len(counts[0])), counts.any((1, 2))
+    shares = {
+        key: Cells.of([(rate, k) for k in kinds], len(counts[0])).shares(counts)
+        for key, rate in _KEYS.items()
+    }
+    tables = [
+        [{key: defined(values[k, g]) for key, values in shares.items()} for k in range(len(kinds))]
+        for g in range(len(counts))
+    ]
 
-    def gap(*rates: str) -> float | None:
-        values = np.array([[c[rate] for c in group for rate in rates] for group in present], float)
-        return (
-            None
-            if len(values) < 2 or np.isnan(values).any()
-            else float(np.ptp(values, axis=0).max())
-        )
+    def gap(*keys: str) -> float | None:
+        return defined(gaps(np.vstack([shares[key][:, present] for key in keys])))
 
     groups = {}
     for name, table, rates in zip(names, counts, tables, strict=True):
-        by_class = {"classes": dict(zip(classes or map(str, compared), rates, strict=False))}
+        by_class = {"classes": dict(zip(classes or map(str, kinds), rates, strict=False))}
         groups[name] = {"count": int(table.sum()), **(by_class if rates[1:] else rates[0])}
         groups[name]["accuracy"] = _share(table.trace(), table.sum())
     total = counts.sum(0)
     recalls = [
         right / rows for right, rows in zip(total.diagonal(), total.sum(1), strict=True) if rows
     ]
-    decided = [rates[0]["positive_rate"] for rates in present if not rates[1:]]
+    decided = [] if kinds[1:] else shares["positive_rate"][0, present].tolist()
     return {
         "accuracy": _share(total.trace(), total.sum()),
         "balanced_accuracy": float(np.mean(recalls)) if recalls[1:] else None,
@@ -76,13 +90,6 @@ def summarise(
     }
 
 
-def tally(decisions: np.ndarray, rows: Records) -> np.ndarray:
-    """`count` for the decided classes (n,) of some records."""
-    shape = len(rows.schema.groups), *[len(rows.schema.label_levels)] * 2
-    cell = np.ravel_multi_index((rows.group, rows.label, decisions), shape)
-    return np.bincount(cell, rows.weight, np.prod(shape)).reshape(shape)
-
-
 def log_loss(scores: np.ndarray, rows: Records) -> float:
     """The mean cross-entropy of the scores (n, K)."""
     losses = np.logaddexp.reduce(scores.T) - scores[np.arange(len(rows)), rows.label]
@@ -90,21 +97,22 @@ def log_loss(scores: np.ndarray, rows: Records) -> float:
 
 
 def evaluate(scores: np.ndarray, rows: Records) -> dict[str, Any]:
-    """`summarise`, the AUC and the gaps' intervals, for scores (n, K) whose highest is decided.
+    """`summarise`, the AUC and the whole `assessment`, for scores (n, K) whose highest is decided.
 
     A small group can make a gap large, or undefined. `without_small_groups` then has that gap among
     the other groups, if two remain. A group is small if it has few rows, or none for a rate.
     """
-    decisions, names = scores.argmax(1), rows.schema.groups
-    figures = summarise(tally(decisions, rows), names, rows.schema.label_levels)
-    for name, size in zip(
-        names, sizes := np.bincount(rows.group, minlength=len(names)), strict=True
-    ):
-        figures["groups"][name]["count"] = int(size)
+    decisions, names, classes = scores.argmax(1), rows.schema.groups, scores.shape[1]
+    table = Confusion.of(decisions, rows)
+    figures = summarise(table.counts, names, rows.schema.label_levels)
+    sizes = np.bincount(rows.group, minlength=len(names))
+    for name, size in zip(names, sizes.tolist(), strict=True):
+        figures["groups"][name]["count"] = size
 
     intervals, without_small = dict.fromkeys(GAPS.values()), dict.fromkeys(GAPS.values())
     for constraint, key in GAPS.items():
-        rates = Sample.of(rows, constraint).rates(decisions)
+        kinds = list(product(COMPARED[constraint], compared_classes(classes)))
+        rates = Rates.of(table, Cells.of(kinds, classes))
         if figures[key] is not None:
             intervals[key] = list(rates.interval())
         large = rates.rows.all(0) & (sizes >= _FEWEST_ROWS)
@@ -116,21 +124,18 @@ def evaluate(scores: np.ndarray, rows: Records) -> dict[str, Any]:
                 "interval": list(others.interval()),
                 "left_out": left_out,
             }
-    classes = range(scores.shape[1] == 2, scores.shape[1])  # each against the rest
-    odds = {k: scores[:, k] - np.logaddexp.reduce(np.delete(scores, k, 1).T) for k in classes}
-    areas = [a for k in classes if (a := auc(odds[k], rows.label == k, rows.weight)) is not None]
-    area = float(np.mean(areas)) if areas else None
-    gaps = {"intervals": intervals, "without_small_groups": without_small}
-    return {"auc": area} | figures | gaps | {"loss": log_loss(scores, rows)}
-
-
-def auc(scores: np.ndarray, label: np.ndarray, weight: np.ndarray | None = None) -> float | None:
-    """The chance that a positive outscores a negative, a tie counting half."""
-    distinct, rank = np.unique(scores, return_inverse=True)
-    table = np.bincount(2 * rank + label.astype(np.int64), weight, 2 * len(distinct))
-    negatives, positives = table.reshape(-1, 2).T
-    wins = positives @ (negatives.cumsum() - negatives / 2)
-    return _share(wins, negatives.sum() * positives.sum())
+    chances = softmax(scores)[:, compared := compared_classes(classes)]
+    odds = [scores[:, k] - np.logaddexp.reduce(np.delete(scores, k, 1).T) for k in compared]
+    areas = [auc(o, rows.label == k, rows.weight) for k, o in zip(compared, odds, strict=True)]
+    known = [area for area in areas if not np.isnan(area)]
+    return {
+        "auc": float(np.mean(known)) if known else None,
+        **figures,
+        "intervals": intervals,
+        "without_small_groups": without_small,
+        "loss": log_loss(scores, rows),
+        "assessment": asdict(Assessment.of(decisions, rows, chances)),
+    }
 
 
 def group_recall(guess: Tensor, group: Tensor, groups: int) -> Tensor:
@@ -166,18 +171,6 @@ class Fairness(Metric):
 
     def compute(self) -> dict[str, Any]:
         return summarise(self.counts.cpu().numpy(), self.groups)
-
-
-def _rates(table: np.ndarray, k: int) -> dict[str, Any]:
-    """The rates of class `k` in one table of counts (label, prediction)."""
-    rows, own, decided = table.sum(), table[k].sum(), table[:, k].sum()
-    others = np.delete(table, k, 0)
-    return {
-        "base_rate": _share(own, rows),
-        "positive_rate": _share(decided, rows),
-        "true_positive_rate": _share(table[k, k], own),
-        "false_positive_rate": _share(others[:, k].sum(), others.sum()),
-    }
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from fairlab.data.records import Records
 from fairlab.errors import InputError, Notice
+from fairlab.fitting.confusion import Cells, Confusion, compared_classes
 from fairlab.fitting.criteria import CRITERIA
 
 _TAIL = 0.025  # the chance that the truth lies beyond one end of an interval
@@ -41,6 +42,10 @@ class Rates:
         return float(shares.min()) if len(shares) else None
 
     @classmethod
+    def of(cls, table: Confusion, cells: Cells) -> Self:
+        return cls(np.nan_to_num(cells.shares(table.counts)), table.independent_rows(cells))
+
+    @classmethod
     def joined(cls, parts: Iterable["Rates"]) -> "Rates":
         """The rates of several strata, as further kinds."""
         return cls(*map(np.vstack, zip(*((part.values, part.rows) for part in parts), strict=True)))
@@ -52,34 +57,52 @@ class Rates:
         that were looked at. The upper end needs to hold only for the pair that truly differs most,
         unless the decisions were fitted to these rows, whose luck then picks that pair.
         """
-        compared = max(self.pairs.sum() / 2, 1)
-        below, above = self._wilson(_TAIL / compared)
-        lowest = self._differences - np.hypot(below[:, :, None], above[:, None])
-        below, above = self._wilson(_TAIL / compared if is_fitted else _TAIL)
+        below, above = self._reach(of_all_pairs=is_fitted)
         highest = self._differences + np.hypot(above[:, :, None], below[:, None])
-        low, high = (float(end[self.pairs].max(initial=0)) for end in (lowest, highest))
+        low, high = (float(end[self.pairs].max(initial=0)) for end in (self.leads, highest))
         return low, min(high, 1.0)
 
+    @property
+    def leads(self) -> np.ndarray:
+        """(R, G, G) by how much one group's rate certainly exceeds another's, if that's above 0."""
+        below, above = self._reach(of_all_pairs=True)
+        return self.pairs * (self._differences - np.hypot(below[:, :, None], above[:, None]))
+
+    def ratio_interval(self, *, is_fitted: bool = False) -> tuple[float, float]:
+        """The 95% interval for the population's ratio, whose ends swap the roles of the gap's."""
+        low = self._least_ratios(of_all_pairs=is_fitted).min(initial=1)
+        return float(low), float(1 / self._least_ratios(of_all_pairs=True).max(initial=1))
+
     def least_ratio(self) -> float:
-        """The lower end of the 95% interval for the population's ratio (Donner and Zou 2012)."""
-        below, above = self._wilson(_TAIL / max(self.pairs.sum() / 2, 1))
-        rates = self.values.clip(min=1e-12)
-        down, up = np.log((1 - below / rates).clip(min=1e-12)), np.log1p(above / rates)
-        shares = (
-            rates[:, :, None] / rates[:, None] / np.exp(np.hypot(down[:, :, None], up[:, None]))
-        )
-        return float(shares[self.pairs].min(initial=1))
+        """The lower end of that interval, for decisions that were fitted to these rows."""
+        return self.ratio_interval(is_fitted=True)[0]
+
+    def limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The ends (R, G) of each rate's own 95% interval."""
+        below, above = self._reach(of_all_pairs=False)
+        return self.values - below, self.values + above
 
     @property
     def _differences(self) -> np.ndarray:
         return self.values[:, :, None] - self.values[:, None]
 
-    def _wilson(self, tail: float) -> tuple[np.ndarray, np.ndarray]:
-        """How far Wilson's (1927) interval reaches below each rate, and above it."""
-        rates, rows, z = self.values, self.rows, -ndtri(tail)
-        centre = (rates * rows + z**2 / 2) / (rows + z**2)
-        radius = z * np.sqrt(rates * (1 - rates) * rows + z**2 / 4) / (rows + z**2)
-        return rates - centre + radius, centre + radius - rates
+    def _least_ratios(self, *, of_all_pairs: bool) -> np.ndarray:
+        """For each of the `pairs`, the least r at which a - r b may be 0 (Donner and Zou 2012)."""
+        (below, above), rates = self._reach(of_all_pairs=of_all_pairs), self.values
+        a, b = (rates**2 - below**2)[:, :, None], (rates**2 - above**2)[:, None]
+        both = rates[:, :, None] * rates[:, None]
+        return ratio(a, both + np.sqrt((both**2 - a * b).clip(min=0)))[self.pairs]
+
+    def _reach(self, *, of_all_pairs: bool) -> tuple[np.ndarray, np.ndarray]:
+        """How far Agresti and Coull's (1998) interval reaches below each rate, and above it.
+
+        Wilson's is a little shorter, and takes one hit in ten rows for proof of a rate above 1%.
+        """
+        z = -ndtri(_TAIL / max(self.pairs.sum() / 2 * of_all_pairs, 1))
+        centre = (self.values * self.rows + z**2 / 2) / (self.rows + z**2)
+        radius = z * np.sqrt(centre * (1 - centre) / (self.rows + z**2))
+        low, high = np.clip([centre - radius, centre + radius], 0, 1)
+        return self.values - low, high - self.values
 
 
 @dataclass(frozen=True)
@@ -98,7 +121,7 @@ class Sample:
     def of(cls, rows: Records, constraint: str, positive: int = 1) -> Self:
         """Of two classes, only the `positive` one's rates are compared."""
         classes = np.arange(len(rows.schema.label_levels))
-        compared = [positive] if len(classes) == 2 else classes
+        compared = compared_classes(len(classes), positive)
         kinds = [(k, pair) for k in compared for pair in CRITERIA[constraint]]
         counted = [np.where(classes == k, own, others) for k, (others, own) in kinds]
         return cls(rows, np.array(counted), np.array([k for k, _ in kinds]))
@@ -121,12 +144,11 @@ class Sample:
         return ratio(self._sums(self.weights * (decisions == self.decided[:, None])), self.mass)
 
     def rates(self, decisions: np.ndarray) -> Rates:
-        """Unequal weights count as fewer rows (Kish 1965), and so do a person's like decisions."""
-        shares, group = self.shares(decisions), self.rows.group
-        misses = self.weights * ((decisions == self.decided[:, None]) - shares[:, group])
-        together = np.array([np.bincount(self._person, m)[self._person] * m for m in misses])
-        repetition = ratio(self._sums(together), self._sums(misses**2)).clip(min=1)
-        return Rates(shares, ratio(self.mass**2, self._sums(self.weights**2)) / repetition)
+        """Those rates, with the rows behind them."""
+        classes = len(self.counted.T)
+        label, decision = np.divmod(np.arange(classes**2), classes)
+        cells = Cells(self.counted[:, label] > 0, decision == self.decided[:, None])
+        return Rates.of(Confusion.of(decisions, self.rows), cells)
 
     def check(self, constraint: str) -> None:
         """Refuse a constraint that has no two groups to compare, and name any that it omits."""
@@ -143,12 +165,6 @@ class Sample:
                     "demographic_parity."
                 )
             warnings.warn(f"{cause}. The bound covers the other groups only.", Notice, stacklevel=2)
-
-    @cached_property
-    def _person(self) -> np.ndarray:
-        return np.unique(
-            self.rows.person * len(self.mass.T) + self.rows.group, return_inverse=True
-        )[1]
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         """(R, n) -> (R, G)."""

@@ -12,7 +12,8 @@ from fairlab.store.digests import digest
 from fairlab.store.places import PACKAGE
 
 # The parts of the package whose names begin like these have no say in a run's result.
-_WITHOUT_SAY = "audit", "example", "output", "predict", "report", "sweep", "train.py", "conf", "_"
+_COMMANDS = "assess", "audit", "example", "predict", "report", "sweep", "train.py"
+_WITHOUT_SAY = *_COMMANDS, "output", "conf", "_"
 
 
 @cache

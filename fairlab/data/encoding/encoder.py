@@ -91,6 +91,13 @@ class Encoder:
         return sum(code.width for code in (*self.codes, *(d.code for d in self.differences)))
 
     @property
+    def owners(self) -> np.ndarray:
+        """(width,) each feature's column. A difference is what is left of its first column."""
+        columns = [*range(len(self.codes)), *(d.columns[0] for d in self.differences)]
+        codes = *self.codes, *(d.code for d in self.differences)
+        return np.repeat(columns, [code.width for code in codes])
+
+    @property
     def is_wide(self) -> bool:
         """Whether there are so many indicators that all rows should be held as `sparse` ones."""
         return sum(code.width for code in self.codes if isinstance(code, Category)) > _WIDE

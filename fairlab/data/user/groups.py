@@ -41,7 +41,7 @@ def find_groups(
                     "groups. Set the option `bins` to a count such as 4, or to edges such as "
                     "[25,60]. If the numbers are codes, list the column under `categorical`."
                 )
-        groups = _combined(list(parts.values()))
+        groups = combined(list(parts.values()))
     if not 2 <= len(groups.keys) <= MAX_GROUPS:
         raise InputError(
             f"{JOIN.join(columns)!r} has {len(groups.keys):,} group(s): {few(groups.names, repr)}. "
@@ -60,7 +60,7 @@ def protected_number(pool: Pool, columns: Sequence[str]) -> np.ndarray:
 def groups_of(pool: Pool, schema: Schema) -> np.ndarray:
     """(n,) index into the groups that a model was trained with."""
     columns = schema.group_name.split(JOIN)
-    found = _combined([pool.categories(pool.require(name)) for name in columns])
+    found = combined([pool.categories(pool.require(name)) for name in columns])
     group = found.positions(schema.groups)
     if (group < 0).any():  # a saved model knows its small groups by pseudonym
         hidden = [pseudonym(name) for name in found.names]
@@ -92,7 +92,7 @@ def _is_quantity(column: Categories) -> bool:
     return bool(np.mean(is_number) > 0.9)
 
 
-def _combined(parts: Sequence[Categories]) -> Categories:
+def combined(parts: Sequence[Categories]) -> Categories:
     if len(parts) == 1:
         return parts[0]
     names = [as_text(pa.chunked_array([pa.array(part.names).take(part.codes)])) for part in parts]

@@ -154,12 +154,12 @@ def _check_missing(pool: Pool, roles: Roles) -> None:
             )
 
     target = pool.require(roles.target)
-    check(target, _no_label(pool, target), set(map(key, roles.positive)), "classes")
+    check(target, no_label(pool, target), set(map(key, roles.positive)), "classes")
     if len(roles.protected) == 1:
         check(pool.require(roles.protected[0]), NO_VALUE, set(), "groups")
 
 
-def _no_label(pool: Pool, target: str) -> Collection[str]:
+def no_label(pool: Pool, target: str) -> Collection[str]:
     """The keys that stand for no label. Beside "+", a "-" is a label."""
     is_signs = pc.any(pc.equal(as_text(pool.cells[target]), "+")).as_py()
     return (NO_VALUE - {"-"} if is_signs else NO_VALUE) | {"na"}
@@ -168,7 +168,7 @@ def _no_label(pool: Pool, target: str) -> Collection[str]:
 def _complete(pool: Pool, roles: Roles) -> Pool:
     """The rows that have a label, a group and a source."""
     target = pool.require(roles.target)
-    needed = {target: _no_label(pool, target)}
+    needed = {target: no_label(pool, target)}
     needed |= {pool.require(name): NO_VALUE for name in roles.protected}
     needed |= {} if roles.source is None else {pool.require(roles.source): NO_VALUE}
     pool = whole = pool.without_fillers()
@@ -179,7 +179,7 @@ def _complete(pool: Pool, roles: Roles) -> Pool:
         pool = pool.without(
             np.isnan(protected_number(pool, roles.protected)), f"without a {name!r}"
         )
-    if (weight := _weights(pool, roles.weight)) is not None:
+    if (weight := weights_of(pool, roles.weight)) is not None:
         pool = pool.without(weight == 0, "whose weight is 0")
     if len(pool) < len(whole):
         left = {"", *map(key, _sources(pool, roles.source)[0])}
@@ -204,7 +204,7 @@ def _training(pool: Pool, roles: Roles) -> Labelled:
     )
     schema = replace(schema, negative_is_list=levels[0] not in values.names)
     nothing = np.empty((len(pool), 0), dtype=np.float32)
-    weight = _weights(pool, roles.weight)
+    weight = weights_of(pool, roles.weight)
     return Labelled(pool, Records.of(schema, nothing, label, groups.codes, source, weight=weight))
 
 
@@ -221,11 +221,11 @@ def _testing(pool: Pool, training: Labelled, roles: Roles) -> Labelled:
     if len(schema.label_levels) == 2:
         label = labels.among(_positive(schema.label_name, known, roles.positive))
     nothing = np.empty((len(pool), 0), dtype=np.float32)
-    group, weight = groups_of(pool, schema), _weights(pool, roles.weight)
+    group, weight = groups_of(pool, schema), weights_of(pool, roles.weight)
     return Labelled(pool, Records.of(schema, nothing, label, group, weight=weight))
 
 
-def _weights(pool: Pool, column: str | None) -> np.ndarray | None:
+def weights_of(pool: Pool, column: str | None) -> np.ndarray | None:
     if column is None:
         return None
     weight = read_numbers(pool, pool.require(column)).strict()

@@ -1,0 +1,1 @@
+"""Assesses anyone's decisions, and writes the card of a trained model."""
