@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairlab.data.arrays import are_numbered
 from fairlab.data.user.decisions import Decided, Question
 from fairlab.data.user.frames import frame_of, pool_of
 from fairlab.data.user.sheets import listed
@@ -50,7 +51,7 @@ def measure_fairness(
         question = Question(
             *(groups, one.get("y_true"), one.get("y_pred"), names.get("scores", ()), threshold),
             *(listed(pos_label), one.get("sample_weight"), one.get("people")),
-            *(names.get("strata", ()), bins, [g for g in groups if table[g].dtype.kind != "f"]),
+            *(names.get("strata", ()), bins, [g for g in groups if _are_codes(table[g])]),
         )
         decided = question.read(pool_of(table, question.score))
     except InputError as error:
@@ -73,6 +74,10 @@ def assess(decided: Decided) -> Assessment:
     return Assessment.of(
         decided.decisions, decided.rows, decided.scores, decided.strata, has_labels=has_labels
     )
+
+
+def _are_codes(column: pd.Series) -> bool:
+    return column.dtype.kind not in "iuf" or are_numbered(np.unique(column.dropna().unique()))
 
 
 def _columns(name: str, tables: dict[str, pd.DataFrame]) -> list[str]:

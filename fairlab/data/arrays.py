@@ -45,7 +45,7 @@ def with_groups(
     is_number = given.shape[1] == 1 and given.dtypes.iloc[0].kind in "iuf"
     if bins is not None and not is_number:
         raise InputError(f"Only one numeric column of {_GROUPS} can be cut into bins.")
-    if bins is None and is_number and len(distinct) > MOST_CODES and not _are_numbered(distinct):
+    if bins is None and is_number and len(distinct) > MOST_CODES and not are_numbered(distinct):
         raise InputError(
             f"{_GROUPS} is a number with {len(distinct)} values. Set bins=4 or bins=[25, 60] "
             "to compare ranges of it, or convert it to text if each value is a group."
@@ -88,6 +88,7 @@ def _name(group: pd.Series, table: pd.DataFrame) -> str:
     return str(group.name) if is_free else _GROUPS
 
 
-def _are_numbered(distinct: np.ndarray) -> bool:
-    is_run = distinct[0] in (0, 1) and bool((np.diff(distinct) == 1).all())
+def are_numbered(distinct: np.ndarray) -> bool:
+    """Whether sorted numbers are codes, and no quantity."""
+    is_run = distinct[:1].tolist() in ([0], [1]) and bool((np.diff(distinct) == 1).all())
     return is_run and len(distinct) <= _MOST_NUMBERED

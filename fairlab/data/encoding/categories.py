@@ -54,6 +54,10 @@ class Category:
         """Each value's index (n,) into `shares`, or `len(shares)` if it counts as the average."""
         return self._places.take(np.fmin(values, len(self._places) - 1).astype(np.int64))
 
+    def known(self, values: np.ndarray) -> np.ndarray:
+        """(n,) the values, with NaN for every level that was not learnt."""
+        return np.where(self._levels.take(self._place(values)) == values, values, np.nan)
+
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """(n,) -> (n, width) float32."""
         return self._features.take(self._place(values), axis=0)
@@ -68,6 +72,10 @@ class Category:
         features = np.zeros((len(self.shares) + 1, self.width), dtype=np.float32)
         features[:-1] = (np.eye(len(self.shares)) - self.shares)[:, 1:]
         return features
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        return np.array([*self.codes, np.nan])
 
     @cached_property
     def _places(self) -> np.ndarray:

@@ -155,5 +155,5 @@ class Encoder:
         inputs = inputs.astype(self.precision)
         for code, values in zip(self.codes, inputs.T, strict=False):
             if isinstance(code, Category):
-                values[~np.isin(values, code.codes)] = np.nan
+                values[:] = code.known(values)
         return inputs

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from fairlab.data.bins import MOST_CODES
 from fairlab.data.records import JOIN, Records, Schema
 from fairlab.data.user.groups import combined, find_groups
 from fairlab.data.user.numeric import read_numbers
@@ -115,9 +114,10 @@ def _classes(
     if not named and all(k <= YES | NO and len(k & YES) < 2 > len(k & NO) for k in each):
         positive = set(YES)
     elif not all(k & positive for k in each):  # so the columns must share their words
-        values = np.fmax(*(numbers(pa.array(names.values()), mark) for mark in ".,"))
+        unlabelled = pa.array(each[-1] - each[0] if each[1:] else each[0], pa.string())
+        values = np.fmax(*(numbers(unlabelled, mark) for mark in ".,"))
         is_foreign = not set.intersection(*each)
-        if len(names) > MAX_CLASSES or ((values % 1 > 0).any() and len(names) > MOST_CODES):
+        if len(names) > MAX_CLASSES or (values % 1 > 0).any():
             raise InputError(
                 f"{found} Those are not classes. Give a model's scores as the option `score`, "
                 "with the option `threshold`."

@@ -1,6 +1,7 @@
 """Names the columns whose new numbers are unlike those that a model was trained on."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -15,7 +16,7 @@ def drift(inputs: np.ndarray, columns: Sequence[Column], encoder: Encoder) -> tu
     return tuple(
         f"Column {column.name!r} {finding}"
         for column, code, values in zip(columns, encoder.codes, inputs.T, strict=False)
-        if isinstance(code, Number) and np.isfinite(code.scale)
+        if isinstance(code, Number) and code.scale < np.inf
         for finding in _findings(np.ascontiguousarray(values), code)
     )
 
@@ -24,10 +25,9 @@ def _findings(values: np.ndarray, code: Number) -> list[str]:
     known, found = values[~np.isnan(values)], []
     if 0 < len(known) < len(values) and not code.flags_missing:
         found.append(f"is empty in {len(values) - len(known):,} row(s), and never was in training.")
-    usual = code.mean + 4 * code.scale * np.array([-1, 1])
-    seen = np.concatenate([usual, code.quantiles, *code.ramps])
-    margin = np.ptp(np.append(usual, code.quantiles)) / 2
-    far = known[(known < seen.min() - margin) | (known > seen.max() + margin)]
+    usual = [code.mean - 4 * code.scale, code.mean + 4 * code.scale, *code.quantiles]
+    seen, margin = [*usual, *chain(*code.ramps)], (max(usual) - min(usual)) / 2
+    far = known[(known < min(seen) - margin) | (known > max(seen) + margin)]
     then = f"training had {code.mean:.4g} \u00b1 {code.scale:.3g}. Check its unit."
     if len(known) >= BATCH and _has_moved(known, code):
         found.append(f"is far outside its training range, around {np.median(known):.4g}; {then}")

@@ -42,7 +42,7 @@ def pool_of(
     """In the columns that are to be `numbers`, truth values are 0 and 1, and times count days."""
     wanted = set(map(key, numbers))
     columns = [_cells(column, key(name) in wanted) for name, column in frame.items()]
-    sheet = Sheet.of_typed(pa.table(columns, list(map(str, frame.columns))), decimal="")
+    sheet = Sheet.of_typed(pa.table(columns, list(map(str, frame.columns.tolist()))), decimal="")
     return Pool.of({Path("DataFrame"): sheet}, layout or Layout())
 
 
@@ -90,20 +90,21 @@ def _common_texts(pool: Pool, name: str) -> tuple[Column, np.ndarray]:
 
 
 def _cells(column: pd.Series, is_number: bool) -> pa.Array:
-    if column.dtype == "category":
+    if isinstance(column.dtype, pd.CategoricalDtype):
         levels = _cells(column.cat.categories.to_series(), is_number)
         return levels.take(pa.array(column.cat.codes, mask=column.isna().to_numpy()))
-    if column.dtype == object:  # which may hold anything, even bytes that are no text
-        is_fraction = pd.api.types.infer_dtype(column) in _FRACTIONS
-        column = column.astype("Float64") if is_fraction else column.map(str, na_action="ignore")
+    holds = pd.api.types.infer_dtype(column.values) if column.dtype.kind == "O" else ""
+    if holds in _FRACTIONS:
+        column = column.astype("Float64")
+    elif holds not in ("", "string"):  # which may be anything, even bytes that are no text
+        column = column.astype(object).map(str, na_action="ignore")
     if is_number and column.dtype.kind == "M":
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     if is_number and column.dtype.kind in "bm":
         column = (
             column.astype("Float64") if column.dtype.kind == "b" else column / pd.Timedelta("1D")
         )
-    return (
-        pa.array(column)
-        if column.dtype.kind in "iuf"
-        else pa.array(column.astype("string"), pa.string())
-    )
+    if column.dtype.kind in "iuf":
+        return pa.array(column.values, from_pandas=True)
+    text = column if holds == "string" else column.astype("string")
+    return pa.array(text.values, from_pandas=True).cast(pa.string())

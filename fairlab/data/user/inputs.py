@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -21,6 +21,7 @@ from fairlab.errors import InputError
 from fairlab.speed.threads import in_threads
 
 MAX_WIDTH = 5000  # columns, where a category counts one for each level but the first
+_TILE = 4096  # rows
 ID_NAME = re.compile(
     "|".join(pattern.pattern for pattern in (PERSON_ID, ANY_ID, NO_PERSON))
     + r"|(?i:^(full)?[\W_]?name$)"
@@ -78,7 +79,8 @@ def conform(pool: Pool, columns: Sequence[Column]) -> tuple[np.ndarray, Notes]:
     notes: list[str] = []
 
     def conformed() -> Iterator[np.ndarray]:
-        for values, note in in_threads(partial(_conformed, pool), columns):
+        each = in_threads if len(pool) > _TILE else map  # threads take a millisecond to start
+        for values, note in each(partial(_conformed, pool), columns):
             notes.extend(note)
             yield values
 
@@ -88,7 +90,7 @@ def conform(pool: Pool, columns: Sequence[Column]) -> tuple[np.ndarray, Notes]:
 def side_by_side(columns: Iterator[np.ndarray], rows: int, most: int) -> np.ndarray:
     """(rows, up to `most`) float64, written in tiles that fit the CPU's cache."""
     matrix, width = np.empty((rows, most)), 0
-    tiles = [slice(start, start + 4096) for start in range(0, rows, 4096)]
+    tiles = [slice(start, start + _TILE) for start in range(0, rows, _TILE)]
     while some := list(islice(columns, 8)):
         for tile in tiles:
             matrix[tile, width : width + len(some)] = np.array([c[tile] for c in some]).T
@@ -107,13 +109,13 @@ def _conformed(pool: Pool, column: Column) -> tuple[np.ndarray, Notes]:
         numbers.check_units(column)
         return numbers.strict(), is_empty if np.isnan(numbers.values).all() else ()
     found = pool.categories(name)
-    codes = found.positions(column.levels)
-    for code, level in enumerate(column.levels):
-        if spelling.key(level) in _READ_AS_EMPTY:
-            codes[(codes < 0) & found.among({""})] = code
-        elif edges := BIN.fullmatch(level):  # the built-in tables bin ages and hours
-            values = spelling.numbers(pa.array(found.names), ".")[found.codes]
-            codes[(int(edges[1]) < values) & (values <= int(edges[2]))] = code
+    places, bins = _meanings(column.levels)
+    codes = np.array([places.get(key, -1) for key in found.keys])
+    if bins:
+        values = spelling.numbers(pa.array(found.names), ".")
+        for code, low, high in bins:
+            codes[(low < values) & (values <= high)] = code
+    codes = codes[found.codes]
     values, unseen = np.where(codes < 0, np.nan, codes), (codes < 0).sum()
     if found.keys == ("",) and (unseen or len(pool) > FEW):
         return values, is_empty
@@ -125,6 +127,15 @@ def _conformed(pool: Pool, column: Column) -> tuple[np.ndarray, Notes]:
         f"such as {example!r}. It counts as a rare value."
     )
     return values, (note,)
+
+
+@lru_cache(maxsize=MAX_WIDTH)
+def _meanings(levels: tuple[str, ...]) -> tuple[dict[str, int], list[tuple[int, int, int]]]:
+    """The code that each key stands for, and the codes of a built-in table's bins with their ends."""
+    places = {spelling.key(level): code for code, level in enumerate(levels)}
+    empty = [code for key, code in places.items() if key in _READ_AS_EMPTY]
+    bins = [(i, int(e[1]), int(e[2])) for i, e in enumerate(map(BIN.fullmatch, levels)) if e]
+    return ({"": min(empty)} if empty else {}) | places, bins
 
 
 def read_column(

@@ -24,8 +24,8 @@ class Marks:
 
     @classmethod
     def of(cls, sheet: Sheet, named: str | None) -> Self:
-        text = [_sample(c) for c in sheet.cells.columns if pa.types.is_string(c.type)]
-        proven = proven_marks(pa.concat_arrays(text)) if text and not named else ""
+        text = [_sample(c) for c in sheet.cells.columns if not named and pa.types.is_string(c.type)]
+        proven = proven_marks(pa.concat_arrays(text)) if text else ""
         if sheet.parsed and sheet.fractions and "." not in proven:
             proven = f".{proven}"  # as each column of fractions had to, in order to be parsed
         return cls(named, proven, sheet.decimal, dict.fromkeys(map(key, sheet.fractions), "."))

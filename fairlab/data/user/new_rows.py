@@ -57,6 +57,10 @@ def read_new_rows(
         if not hasattr(data, "columns"):
             table = frame_of(table, named)
         numbers = [column.name for column in schema.columns if column.levels is None]
+        kinds = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
+        typed = {key(name) for name, kind in kinds if kind.kind in "biufmM"}
+        if typed >= set(map(key, numbers + of_group * bool(schema.group_edges))):
+            layout = replace(layout, decimal=layout.decimal or ".")  # no text need prove the mark
         pool, fillers = pool_of(table, numbers, layout), {}
     elif schema.framing and (files := _pictures(data)):
         if needs_group:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +22,12 @@ _TRIAL = 100  # cells to try a cast on first: one that fails is slow, so it shou
 
 def key(value: object) -> str:
     """What the spellings of one value share: "Male" and "male ", "no" and "no.", 1 and "1.0"."""
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    return _key(str(value))
+
+
+@lru_cache(maxsize=4096)  # each batch of new rows asks for its columns' names a dozen times
+def _key(spelling: str) -> str:
+    text = " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text.removesuffix(".") or text
 
@@ -64,7 +70,7 @@ class Categories:
         if not pa.types.is_string(cells.type) or cells.null_count:
             cells = pa.chunked_array([as_text(cells)])
         encoded = cells.dictionary_encode().combine_chunks()
-        spellings, codes = as_text(encoded.dictionary).to_pylist(), encoded.indices.to_numpy()
+        spellings, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         keys = ["" if (found := key(text)) in missing else found for text in spellings]
         names = {keys[i]: spellings[i] for i in np.argsort(np.bincount(codes), kind="stable")}
         order = sorted(names, key=lambda name: (len(name) if name.isdigit() else np.inf, name))
