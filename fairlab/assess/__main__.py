@@ -44,8 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         found, facts, notes = read_run(path, options.trust) if is_run else _read_files(options)
         criteria = {line["criterion"]: line for line in found.criteria}
         if (name := options.constraint) not in criteria:
-            cause = "--target gives more" if len(criteria) == 1 else "Check --constraint"
-            raise InputError(f"There is no criterion {name!r}. {suggest(name, criteria)} {cause}.")
+            hint = suggest(name, criteria) if len(criteria) > 1 else "Give --target too."
+            raise InputError(f"--constraint {name} can't be assessed. {hint}")
         if options.max_gap is not None or options.min_ratio is not None:
             status, verdict = judge(criteria[name], options.max_gap, options.min_ratio)
         if out:
@@ -81,13 +81,13 @@ def _read_files(options: argparse.Namespace) -> "Findings":
     pool = Pool.read(find_files(options.path), question.columns, Layout.of(*of_files))
     decided = question.read(pool)
     schema, levels = decided.rows.schema, decided.rows.schema.label_levels
-    decision = options.prediction or f"{options.score[0]} of {options.threshold:g} or more"
+    decision = options.prediction or f"{options.score[0]} >= {options.threshold:g}"
     label = f"against {options.target}" if options.target else "without true labels"
     classes = "Each class is set against the rest." if levels[2:] else f"Positive: {levels[1]}."
     within = f", within each {' and '.join(options.strata)}" if options.strata else ""
     facts = {
-        "Decisions": [f"{decision}, {label}, in {len(decided.rows):,} rows. {classes}"],
-        "Groups": [f"{schema.group_name}{within}."],
+        "Decisions": [f"{len(decided.rows):,} rows of {decision}, {label}. {classes}"],
+        "Groups": [f"By {schema.group_name}{within}."],
     }
     return assess(decided), facts, list(decided.pool.notes)
 
@@ -103,6 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     one: dict[str, Any] = {"metavar": "COLUMN"}
     names: dict[str, Any] = one | {"nargs": "+", "action": Listed}
+    values: dict[str, Any] = names | {"metavar": "VALUE"}
     add = parser.add_argument
     add("path", nargs="+", metavar="FILE", help="CSV, TSV, Parquet or Excel files, or a run")
     add("--protected", help="the protected attribute, or several together", **names)
@@ -110,7 +111,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--prediction", help="the decision", **one)
     add("--score", help="the positive label's score, or one for each class", **names)
     add("--threshold", type=float, help="without --prediction, the least positive score")
-    add("--positive", help="the positive labels and decisions", **names | {"metavar": "VALUE"})
+    add("--positive", help="the positive labels and decisions", **values)
     add("--weight", help="how much each row counts", **one)
     add("--person", help="rows that share a value here count as one person", **one)
     add("--strata", help="compare the groups only within each value of these", **names)

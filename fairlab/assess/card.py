@@ -41,7 +41,8 @@ def read_run(folder: Path, trust: Collection[str]) -> Findings:
         "Test": [
             f"The figures below are those of {sum(g['count'] for g in test['groups'].values()):,} "
             f"test rows. The accuracy is {test['accuracy']:.3f}, and always deciding the commonest "
-            f"class would give {test['majority_accuracy']:.3f}."
+            f"class would give {test['majority_accuracy']:.3f}.",
+            "AUC and calibration are those of the probabilities as any rule has shifted them.",
         ],
     }
     count = len(result.get("notices", ()))
@@ -97,7 +98,7 @@ def _bound(result: dict[str, Any]) -> Iterator[str]:
     asked += f", within each {fairness['strata']!r}" if fairness.get("strata") else ""
     gap = test["within_strata"]["gap"] if test.get("within_strata") else test[GAPS[criterion]]
     reached = "undefined" if gap is None else f"{gap:.3f}"
-    yield f"The run asked for {asked}. On the test rows that gap is {reached}."
+    yield f"The bound is {asked}. On the test rows that gap is {reached}."
     if not (summary := result.get("summary")):
         yield "This run did not record what the bound cost."
         return
@@ -118,7 +119,7 @@ def _of_older_run(test: dict[str, Any]) -> Assessment:
         for name, own in test["groups"].items()
         if own["count"]
     ]
-    criteria = [
+    criteria: list[dict[str, Any]] = [
         dict.fromkeys([*FIGURES, "lead"])
         | {"criterion": name, "gap": test[key], "left_out": []}
         | dict(zip(("low", "high"), test.get("intervals", {}).get(key) or (), strict=False))

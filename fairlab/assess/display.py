@@ -30,9 +30,10 @@ def show(found: Assessment, notes: Sequence[str], facts: Mapping[str, Sequence[s
     console, shown = new_console(), [name for name in _SHORT if name in found.groups[0]]
     for note in (*(f"{title}: {' '.join(said)}" for title, said in facts.items()), *notes):
         console.print(plain(note), soft_wrap=True)
-    groups = Table("Group", "Rows", *(_FIGURES[name][0] for name in shown))
+    places = [place for place in PLACES if place in found.groups[0]]
+    groups = Table(": ".join(places).capitalize(), "Rows", *(_FIGURES[name][0] for name in shown))
     for line in found.groups[:_MOST_PRINTED]:
-        name = ": ".join(line[place] for place in PLACES if place in line)
+        name = ": ".join(line[place] for place in places)
         groups.add_row(plain(name), f"{line['rows']:,}", *(_figure(line[n], ".2%") for n in shown))
     if more := len(found.groups[_MOST_PRINTED:]):
         groups.caption = f"--json and --out have {more:,} more lines."

@@ -12,6 +12,7 @@ from fairlab.data.arrays import are_numbered
 from fairlab.data.user.decisions import Decided, Question
 from fairlab.data.user.frames import frame_of, pool_of
 from fairlab.data.user.sheets import listed
+from fairlab.data.user.spelling import key
 from fairlab.errors import InputError, Notice
 from fairlab.evaluation.assessment import Assessment
 
@@ -96,4 +97,4 @@ def _columns(name: str, tables: dict[str, pd.DataFrame]) -> list[str]:
     labels = (tables[each].iloc[:, 0].dropna() for each in ("y_true", "y_pred") if each in tables)
     if len(classes := sorted(set().union(*(each.unique() for each in labels)))) != width:
         raise InputError(f"scores has {width} columns for {len(classes)} classes. Give one each.")
-    return [f"scores_{label}" for label in classes]
+    return [f"scores_{key(label)}" for label in classes]

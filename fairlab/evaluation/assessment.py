@@ -50,7 +50,7 @@ class Assessment:
         names = list(RATES) if has_labels else ["selection_rate"]
         levels, lines = rows.schema.label_levels, []
         classes = compared_classes(len(levels))
-        found: dict[str, list[tuple[Line, Rates, np.ndarray]]] = {name: [] for name in names}
+        found: dict[str, list[tuple[Line, Rates, Any]]] = {name: [] for name in names}
         are_chances = scores is not None and 0 <= scores.min() <= scores.max() <= 1
         for stratum, inside in (strata or {None: slice(None)}).items():
             table = Confusion.of(decisions[inside], own := rows[inside])

@@ -53,9 +53,12 @@ def _kish(weight: np.ndarray) -> float:
     return float(ratio(weight.sum() ** 2, weight @ weight))
 
 
-def _limits(share: float, rows: float, influence: np.ndarray, person: np.ndarray) -> list[float]:
+def _limits(
+    share: float, rows: float, influence: np.ndarray, person: np.ndarray
+) -> tuple[float, float]:
     """The interval of a rate over so many `rows`, or over fewer if its people vary more."""
     by_person = np.bincount(np.unique(person, return_inverse=True)[1], influence)
     excess = ratio(by_person @ by_person * rows, np.array(share * (1 - share)))
     rates = Rates(np.array([[share]]), np.array([[rows / max(float(excess), 1)]]))
-    return [end.item() for end in rates.limits()]
+    low, high = rates.limits()
+    return low.item(), high.item()

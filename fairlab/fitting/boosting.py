@@ -35,6 +35,10 @@ class Trees:
         found: Any = self.booster.predict(inputs, 0, rounds, raw_score=True, **_threads())
         return found if found.ndim == 2 else np.column_stack([np.zeros_like(found), found])
 
+    def contributions(self, inputs: Any) -> Any:
+        """Each input's Shapley value and then the baseline, for one output after another."""
+        return self.booster.predict(inputs, pred_contrib=True, **_threads())
+
 
 @dataclass(frozen=True)
 class Boosting:

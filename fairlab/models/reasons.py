@@ -21,7 +21,7 @@ def logit_parts(scorer: Any, features: Any, encoder: Encoder) -> np.ndarray:
     """For the `features` that `encoder` gave."""
     rows, inputs = features.shape[0], len(encoder.codes)
     if isinstance(scorer, Trees):
-        parts = scorer.booster.predict(features, pred_contrib=True).reshape(rows, -1, inputs + 1)
+        parts = np.reshape(scorer.contributions(features), (rows, -1, inputs + 1))
         return parts if parts.shape[1] > 1 else np.hstack([np.zeros_like(parts), parts])
     if isinstance(scorer, Logistic):
         if scorer.encoder:

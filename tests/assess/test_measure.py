@@ -89,6 +89,14 @@ def test_each_of_many_classes_is_set_against_the_rest():
         assert line.auc == pytest.approx(sklearn.roc_auc_score(y[own] == name, scores[own, k]))
 
 
+@pytest.mark.parametrize("positive", [0, 1])
+def test_of_two_columns_of_probabilities_the_positive_labels_is_taken(positive):
+    y, decided, group, scores = example()
+    both, by = np.c_[1 - scores, scores], {"sensitive_features": group, "pos_label": positive}
+    found = measure_fairness(1.0 * y, decided, scores=both, **by)
+    assert found == measure_fairness(y, decided, scores=both[:, positive], **by)
+
+
 def test_a_run_reports_the_same_figures():
     y, _, group, scores = example()
     found = measure_fairness(y, scores > 0.5, sensitive_features=group).gaps
@@ -153,6 +161,8 @@ def test_labels_and_decisions_may_use_different_words(y, decided, positive, sele
         (lambda y, s: {"y_pred": None, "scores": s}, "threshold"),
         (lambda y, s: {"y_true": y + 1, "y_pred": y + 1}, "pos_label"),
         (lambda y, s: {"y_pred": np.take(["no", "yes"], y), "pos_label": 0}, "pos_label"),
+        (lambda y, s: {"y_pred": s.round(1).clip(max=0.8) / 0.8, "pos_label": 1}, "scores"),
+        (lambda y, s: {"y_pred": (10 * s).round(), "pos_label": 1}, "pos_label"),
         (lambda y, s: {"y_pred": y[1:]}, "399 rows"),
         (lambda y, s: {"sensitive_features": s}, "bins"),
         (lambda y, s: {"sensitive_features": (100 * s).astype(int)}, "bins"),

@@ -98,6 +98,8 @@ def example_of(name):
     rng = np.random.default_rng(0)
     X, group = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"]), np.arange(300) % 2
     data = {"X": X, "y": X.a > 0, "sensitive_features": group}
+    if name == "measure_fairness":
+        return named(name)(X.a > 0, X.b > 0, sensitive_features=group)
     if name.endswith("Filter"):
         return named(name)(1).fit(**data, sources=np.arange(300) % 3)
     if name in ("Eraser", "FairClassifier"):
@@ -146,7 +148,9 @@ def test_every_command_has_a_section():
     assert commands == {heading for heading in COMMANDS if heading.startswith("fairlab.")}
 
 
-@pytest.mark.parametrize("module", ["audit.__main__", "report.__main__", "predict", "example"])
+@pytest.mark.parametrize(
+    "module", ["assess.__main__", "audit.__main__", "report.__main__", "predict", "example"]
+)
 def test_the_options_and_their_defaults_are_the_parsers(module, monkeypatch):
     def hand_over(parser, _):
         raise SystemExit(parser)

@@ -110,22 +110,20 @@ def _classes(
     each = [set(column.keys) for column in columns.values()]
     if unknown := [name for name in named if key(name) not in names]:
         raise InputError(f"{found} The option `positive` names {unknown[0]!r}, which isn't one.")
-    positive = set(map(key, named))
+    # The words that only the decisions use. Without labels, that is all of them.
+    positive, own = set(map(key, named)), each[-1] - each[0] if each[1:] else set(names)
+    values = np.fmax(*(numbers(pa.array(own, pa.string()), mark) for mark in ".,"))
+    if len(names) > MAX_CLASSES or (values % 1 > 0).any():
+        raise InputError(
+            f"{found} Those are not classes. Give a model's scores as the option `score`, with "
+            "the option `threshold`."
+        )
     if not named and all(k <= YES | NO and len(k & YES) < 2 > len(k & NO) for k in each):
         positive = set(YES)
-    elif not all(k & positive for k in each):  # so the columns must share their words
-        unlabelled = pa.array(each[-1] - each[0] if each[1:] else each[0], pa.string())
-        values = np.fmax(*(numbers(unlabelled, mark) for mark in ".,"))
-        is_foreign = not set.intersection(*each)
-        if len(names) > MAX_CLASSES or (values % 1 > 0).any():
-            raise InputError(
-                f"{found} Those are not classes. Give a model's scores as the option `score`, "
-                "with the option `threshold`."
-            )
-        if is_foreign or (len(names) > len(each[0]) == 2) or (not named and len(names) < 3):
-            raise InputError(
-                f"{found} Name the positive values of each with the option `positive`."
-            )
+    elif not (own & positive and each[0] & positive):  # so the columns must share their words
+        is_foreign = not set.intersection(*each) or len(names) > len(each[0]) == 2
+        if is_foreign or (not named and len(names) < 3):
+            raise InputError(f"{found} Name each one's positive values with the option `positive`.")
     if not positive:
         levels = Categories.of(pa.chunked_array([list(names.values())])).names
         return levels, [column.positions(levels) for column in columns.values()]

@@ -131,7 +131,7 @@ def _conformed(pool: Pool, column: Column) -> tuple[np.ndarray, Notes]:
 
 @lru_cache(maxsize=MAX_WIDTH)
 def _meanings(levels: tuple[str, ...]) -> tuple[dict[str, int], list[tuple[int, int, int]]]:
-    """The code that each key stands for, and the codes of a built-in table's bins with their ends."""
+    """The code that each key stands for, and the code and ends of a built-in table's bins."""
     places = {spelling.key(level): code for code, level in enumerate(levels)}
     empty = [code for key, code in places.items() if key in _READ_AS_EMPTY]
     bins = [(i, int(e[1]), int(e[2])) for i, e in enumerate(map(BIN.fullmatch, levels)) if e]

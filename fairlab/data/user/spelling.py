@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -22,12 +21,7 @@ _TRIAL = 100  # cells to try a cast on first: one that fails is slow, so it shou
 
 def key(value: object) -> str:
     """What the spellings of one value share: "Male" and "male ", "no" and "no.", 1 and "1.0"."""
-    return _key(str(value))
-
-
-@lru_cache(maxsize=4096)  # each batch of new rows asks for its columns' names a dozen times
-def _key(spelling: str) -> str:
-    text = " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text.removesuffix(".") or text
 
