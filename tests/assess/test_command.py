@@ -59,7 +59,8 @@ def test_a_bound_is_met_or_missed_only_beyond_noise(scored, bounds, expected):
 
 
 def test_a_name_stays_text_and_no_page_is_replaced_unasked(scored, tmp_path, capsys):
-    assert status(scored, *ROLES, "--out", page := tmp_path / "page.html") == 0
+    page = tmp_path / "page.html"
+    assert status(scored, *ROLES, "--out", page) == 0
     assert "[bold]" in capsys.readouterr().out
     assert "<script>" not in page.read_text() and "&lt;script&gt;" in page.read_text()
     page.write_text("mine")

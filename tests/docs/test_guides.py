@@ -95,6 +95,14 @@ def test_the_classifier_guide_trains_within_the_gap_and_scores_new_rows():
     assert len(scored) == 100 and ((scored.probability > 0.5) == (scored.prediction == "yes")).all()
 
 
+@pytest.mark.slow
+def test_the_assessment_guide_stops_a_pipeline_and_explains_a_model():
+    printed = follow("docs/guides/assess.md")
+    assert "certainly higher for 'male'" in printed[0] and "status 3" in printed[1]
+    assert "Dropped source &#39;south&#39;" in Path("card.html").read_text()
+    assert pd.read_csv("reasons.csv").reason_1.mode().item() == "income"
+
+
 def test_the_erasure_guides_eraser_leaves_little_of_the_group():
     names = run_python("docs/guides/erase.md")
     assert names["before"].worst > 0.95 and names["after"].worst < 0.6
