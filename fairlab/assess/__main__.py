@@ -72,6 +72,7 @@ def _read_files(options: argparse.Namespace) -> "Findings":
     from fairlab.data.user.decisions import Question
     from fairlab.data.user.pool import Pool, find_files
     from fairlab.data.user.sheets import Layout
+    from fairlab.data.user.spelling import few
 
     if not options.protected:
         raise InputError("Name the groups' column with --protected, or give a run's folder.")
@@ -83,7 +84,7 @@ def _read_files(options: argparse.Namespace) -> "Findings":
     schema, levels = decided.rows.schema, decided.rows.schema.label_levels
     decision = options.prediction or f"{options.score[0]} >= {options.threshold:g}"
     label = f"against {options.target}" if options.target else "without true labels"
-    classes = "Each class is set against the rest." if levels[2:] else f"Positive: {levels[1]}."
+    classes = f"Classes: {few(levels)}." if levels[2:] else f"Positive: {levels[1]}."
     within = f", within each {' and '.join(options.strata)}" if options.strata else ""
     facts = {
         "Decisions": [f"{len(decided.rows):,} rows of {decision}, {label}. {classes}"],
