@@ -23,7 +23,7 @@ from fairlab.output.commands import dataset_spellings, override, setting, with_s
 from fairlab.store.cells import read_cell
 from fairlab.sweep.grid import Grid
 from fairlab.sweep.job import Job
-from fairlab.sweep.plan import Plan, Task, make_plan
+from fairlab.sweep.plan import Task, make_plan
 from fairlab.sweep.resources import check_one_process, share_out
 from fairlab.sweep.slurm import Submissions
 
@@ -48,19 +48,19 @@ def run_sweep(
     points = [indexed[index] for index in sorted(indexed)]
     root.mkdir(parents=True, exist_ok=True)
     swept = [key.lstrip("+") for key, choices in grid.axes.items() if len(choices) > 1]
-    plan = make_plan(points, swept, root)
+    folders, tasks = make_plan(points, swept, root)
 
     resume = f"To resume, repeat the command with {setting('hydra.sweep.dir', shown)}"
-    print(f"{len(plan.folders)} cells, {len(plan.tasks)} to run. {resume}", flush=True)
+    print(f"{len(folders)} cells, {len(tasks)} to run. {resume}", flush=True)
     try:
-        if plan.tasks:
-            _launch(plan.tasks, points[0].overrides, root, context, config, max_jobs)
+        if tasks:
+            _launch(tasks, points[0].overrides, root, context, config, max_jobs)
     except (KeyboardInterrupt, SystemExit):  # Lightning turns signals into exits
         sys.exit(f"Interrupted. {resume}")
     except Exception as error:  # a worker died, or the cluster can't be reached
         print(f"The launcher stopped: {error!r}", file=sys.stderr)
     options = (name for point in points for name in point.settings["dataset"])
-    succeeded = _summarise(plan, dataset_spellings(options))
+    succeeded = _summarise(folders, dataset_spellings(options))
 
     from fairlab.report.sweep_report import write_report  # slow to import
 
@@ -136,19 +136,19 @@ def _bar_options() -> dict[str, Any]:
     return {"unit": "cell", "mininterval": 0.5 if sys.stderr.isatty() else 60}
 
 
-def _summarise(plan: Plan, spellings: dict[str, str]) -> bool:
+def _summarise(folders: list[Path], spellings: dict[str, str]) -> bool:
     """List the cells without a result by their reason, and say whether the sweep succeeded.
 
     It did if some cell has finished, and every other one has too or was refused.
     """
     reasons = defaultdict(list)
-    for cell in map(read_cell, plan.folders):
+    for cell in map(read_cell, folders):
         kept = " The earlier result is kept." if cell.earlier else ""
         reasons[cell.status, with_spellings(str(cell.error), spellings) + kept].append(cell.folder)
-    for (status, error), folders in reasons.items():
+    for (status, error), alike in reasons.items():
         if status != "ok":
-            names = [folder.name for folder in folders[:_MOST_NAMED]]
-            if len(folders) > _MOST_NAMED:
-                names.append(f"and {len(folders) - _MOST_NAMED} more")
-            print(f"{len(folders)} {status}: {error}", *names, sep="\n    ", file=sys.stderr)
+            names = [folder.name for folder in alike[:_MOST_NAMED]]
+            if len(alike) > _MOST_NAMED:
+                names.append(f"and {len(alike) - _MOST_NAMED} more")
+            print(f"{len(alike)} {status}: {error}", *names, sep="\n    ", file=sys.stderr)
     return {status for status, _ in reasons} - {"refused"} == {"ok"}

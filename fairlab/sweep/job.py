@@ -19,7 +19,7 @@ from fairlab.store.cells import LOCK, STAMP, TRACEBACK, read_plan
 from fairlab.store.files import write_text
 from fairlab.sweep.fingerprint import Fingerprints
 from fairlab.sweep.plan import Task
-from fairlab.sweep.rerun import accept_draft, clear_workplace
+from fairlab.sweep.rerun import accept_draft, place_to_run
 from fairlab.targets import imported, targets_in
 
 
@@ -93,7 +93,7 @@ def run_cell(task: Task, code: str) -> None:
         # Another process may have run the cell meanwhile, or a later sweep have planned it anew.
         if task.is_done() or read_plan(task.folder).get("fingerprint") != task.fingerprint:
             return
-        place = clear_workplace(task.folder)
+        place = place_to_run(task.folder)
         try:
             result = execute(task.settings, place, quiet=True)
             stamp = replace(task, code=code, data=result["dataset"]["digest"]).stamp(place)

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,8 @@ from fairlab.speed.garbage import lasting_imports
 from fairlab.store.cells import DRAFT, FEATURES, MODEL, PLAN, RESULT, has_result, stamp_of
 from fairlab.store.digests import digest
 from fairlab.store.files import write_text
-from fairlab.sweep.earlier import find_folders, identity, this_version
 from fairlab.sweep.fingerprint import Fingerprints
 from fairlab.sweep.grid import Point
-
-_LONGEST_LABEL = 120
 
 
 @dataclass(frozen=True)
@@ -44,18 +42,18 @@ class Task:
         return has_result(self.folder) and stamp_of(self.folder) == self.stamp(self.folder)
 
 
-@dataclass(frozen=True)
-class Plan:
-    folders: list[Path]  # of all cells
-    tasks: list[Task]  # the cells that are left to run
+def make_plan(
+    points: Iterable[Point], swept: Sequence[str], root: Path
+) -> tuple[list[Path], list[Task]]:
+    """Write each cell's `cell.json`, and return all cells' folders and the cells left to run.
 
-
-def make_plan(points: Iterable[Point], swept: Sequence[str], root: Path) -> Plan:
-    """Write each cell's `cell.json`. Cells with the same settings count once."""
+    A folder's name ends in a hash of its settings, so cells with the same settings count once.
+    """
     cells: dict[str, Point] = {}
     for point in points:
-        cells.setdefault(identity(point.settings), point)
-    existing, fingerprints = find_folders(cells, root), Fingerprints()
+        cells.setdefault(digest(json.dumps(point.settings, sort_keys=True))[:10], point)
+    existing = {path.name.rpartition("-")[2]: path for path in root.iterdir() if path.is_dir()}
+    fingerprints, release = Fingerprints(), version("fairlab")
     folders, tasks = [], []
     for name, point in cells.items():
         settings = point.settings
@@ -72,8 +70,8 @@ def make_plan(points: Iterable[Point], swept: Sequence[str], root: Path) -> Plan
         elif (folder / DRAFT / RESULT).exists():  # a rerun for a change that was taken back
             shutil.rmtree(folder / DRAFT, ignore_errors=True)
         wanted = {"settings": settings, "fingerprint": task.fingerprint, "refused": refusal}
-        write_text(folder / PLAN, json.dumps(wanted | {"version": this_version()}))
-    return Plan(folders, tasks)
+        write_text(folder / PLAN, json.dumps(wanted | {"version": release}))
+    return folders, tasks
 
 
 def _label(point: Point, swept: Sequence[str]) -> str:
@@ -88,7 +86,7 @@ def _label(point: Point, swept: Sequence[str]) -> str:
             value = re.split(r"[/\\]", given[key].rstrip("/'\""))[-1]
             parts.append(f"{key.rpartition('.')[2]}_{value[-30:]}")
     parts.append(f"seed{point.settings['seed']}")
-    return re.sub(r"[^A-Za-z0-9_.-]+", "_", "-".join(parts))[:_LONGEST_LABEL]
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", "-".join(parts))[:120]  # a name has 255 bytes
 
 
 def _refusal(settings: dict[str, Any]) -> str | None:
