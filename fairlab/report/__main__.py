@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fairlab.errors import InputError
 from fairlab.output.commands import tolerant_streams
+from fairlab.speed.garbage import lasting_imports
 
 
 @tolerant_streams()
@@ -35,7 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if options.leakage_budget is not None and not 0 < options.leakage_budget <= 1:
         parser.error("--leakage-budget is a balanced accuracy between 0 and 1, such as 0.6")
 
-    from fairlab.report.sweep_report import write_report  # slow to import
+    with lasting_imports():
+        from fairlab.report.sweep_report import write_report  # slow to import
 
     out = options.out or options.folder
     try:

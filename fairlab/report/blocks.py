@@ -13,7 +13,7 @@ class Bold(str):
     """A cell of a table that stands out."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Block:
     title: str
     note: str
@@ -30,15 +30,15 @@ class Block:
         return " ".join([self.note, *(text for text in self.definitions if text not in known)])
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Table(Block):
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]  # a row of one cell is a heading for those below it
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()  # a row of one cell is a heading for those below it
     labels: int = 1  # how many leading columns are names and not numbers
     spans: Sequence[tuple[str, int]] = ()  # headings above the numbers, with their column counts
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Drawing(Block):
     draw: Callable[[], Figure]
 

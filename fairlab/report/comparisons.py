@@ -1,151 +1,134 @@
 """The worst case over adversaries, its spread over seeds, and paired differences in it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, Self
 
-import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
-from fairlab.report.measures import ACCURACY, GAPS, MAJORITY, Measure
-from fairlab.report.naming import Label
-from fairlab.report.runs import Run
+from fairlab.report.measures import ACCURACY, LEAKAGE, Measure
+
+SCORES = ["accuracy", "fairness", "gap", "leakage"]
 
 
-class Spread(NamedTuple):
-    """Statistics over seeds. The deviation divides by n, as the FLEA paper's does."""
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Runs, unfinished ones included, whose methods are compared wherever they share a `point`.
 
-    mean: np.ndarray
-    deviation: np.ndarray  # NaN for a single seed
-    seeds: np.ndarray
+    A point is an adversary, a study, or a value of the swept setting `axis`. The runs of a study or
+    a suite as a whole have a single one.
+    """
 
-    @property
-    def margin(self) -> np.ndarray:
-        """Half of Student's 95% interval for the mean."""
-        freedom = np.maximum(self.seeds - 1, 1)
-        return stdtrit(freedom, 0.975) * self.deviation / np.sqrt(freedom)
+    runs: pd.DataFrame
+    axis: str = ""
 
-
-def over_seeds(values: np.ndarray) -> Spread:
-    """The statistics of `values` (..., seeds), in which NaN stands for a seed without a score."""
-    seeds = (~np.isnan(values)).sum(axis=-1)
-    with np.errstate(invalid="ignore"):
-        mean = np.nansum(values, axis=-1) / seeds
-        variance = np.nansum((values - mean[..., None]) ** 2, axis=-1) / seeds
-    return Spread(mean, np.where(seeds > 1, np.sqrt(variance), np.nan), seeds)
-
-
-@dataclass(frozen=True)
-class Suite:
-    """The runs of one study under one set of adversaries, unfinished runs included."""
-
-    title: str
-    runs: Sequence[Run]
+    def parts(self, by: str | pd.Series, *, sort: bool = False) -> dict[Any, Self]:
+        return {key: type(self)(own) for key, own in self.runs.groupby(by, sort=sort)}
 
     @cached_property
-    def methods(self) -> list[Label]:
-        return list(dict.fromkeys(run.method for run in self.runs))
+    def first(self) -> Any:
+        """The first run, which stands for all in what they share: study, suite and criterion."""
+        return self.runs.iloc[0]
 
     @cached_property
-    def adversaries(self) -> list[Label]:
-        return sorted({run.adversary for run in self.runs}, key=lambda label: label.order)
+    def suites(self) -> list[Self]:
+        """A study's runs under the FLEA paper's adversaries, and those under any others."""
+        return list(self.parts("is_other_attack", sort=True).values())
 
     @cached_property
-    def is_candidate(self) -> np.ndarray:
-        """Which methods (methods,) a user could choose: no oracle, and none that lacks a score."""
-        oracles = {run.method for run in self.runs if run.is_oracle}
-        return self.is_complete & [method not in oracles for method in self.methods]
+    def by_adversary(self) -> Self:
+        """A suite with a point for each adversary. Who can't win the suite can't win there."""
+        is_eligible = self.runs.method.map(self.summary.candidate)
+        return type(self)(self.runs.assign(point=self.runs.adversary, eligible=is_eligible))
 
     @cached_property
-    def competes(self) -> np.ndarray:
-        """Which methods (methods,) can be named best. A constant decision is fair for nothing."""
-        return self.is_candidate & self.beats_majority(self.summary(ACCURACY).mean)
-
-    def beats_majority(self, accuracy: np.ndarray) -> np.ndarray:
-        """Which of these accuracies lie above the majority baseline, as both are printed."""
-        return accuracy.round(1) > np.round(self.majority, 1)
+    def points(self) -> list[Any]:
+        return sorted(self.runs.point.unique())
 
     @cached_property
-    def is_complete(self) -> np.ndarray:
-        """Which methods (methods,) have every score under every adversary, for all their seeds."""
-        planned = ~np.isnan(self.cube([0.0] * len(self.runs))).all(axis=1)
-        return (self._complete_seeds | ~planned).all(axis=1)
+    def methods(self) -> list[Any]:
+        return list(self.runs.method.unique())
 
     @cached_property
-    def lacks(self) -> np.ndarray:
-        """Where (methods, adversaries) the run of some seed has not finished."""
-        return np.nansum(self.cube([not run.result for run in self.runs]), axis=2) > 0
+    def measures(self) -> list[Measure]:
+        return [ACCURACY, self.first.criterion, *[LEAKAGE] * bool(self.runs.leakage.count())]
 
     @cached_property
-    def is_patchy(self) -> bool:
-        """Whether some method has scores, but not all that it should have."""
-        return bool((self.summary(ACCURACY).seeds * ~self.is_complete).any())
+    def measured(self) -> list[Measure]:
+        """The measures for which some run has a figure."""
+        return [measure for measure in self.measures if self.runs[measure.column].count()]
 
     @cached_property
-    def majority(self) -> float:
-        """The mean accuracy of always deciding for the commoner label."""
-        return float(over_seeds(self.scores(MAJORITY).ravel()).mean)
+    def worst(self) -> pd.DataFrame:
+        """Each score's worst value over the adversaries, by point, method and seed.
 
-    def cube(self, values: Sequence[float]) -> np.ndarray:
-        """One value for each run, as (methods, adversaries, seeds) with NaN where there is none."""
-        cube = np.full(self._places.max(axis=1) + 1, np.nan)
-        cube[*self._places] = values
-        return cube
-
-    def scores(self, measure: Measure) -> np.ndarray:
-        return self.cube([measure.of(run) for run in self.runs])
-
-    def worst(self, measure: Measure) -> np.ndarray:
-        """Each method's worst score over the adversaries, for each seed: (methods, seeds)."""
-        return (np.fmin if measure.sign > 0 else np.fmax).reduce(self.scores(measure), axis=1)
-
-    def summary(self, measure: Measure) -> Spread:
-        """The FLEA paper's statistic (methods,): each seed's worst case, averaged over seeds."""
-        return over_seeds(self.worst(measure))
-
-    def differences(self, measure: Measure, against: Sequence[int]) -> Spread:
-        """Each method's worst case minus that of the method whose index `against` gives for it.
-
-        Only the seeds for which both have all their scores count.
+        A row is `complete` if it is scored under every adversary.
         """
-        worst = np.where(self._complete_seeds, self.worst(measure), np.nan)
-        return over_seeds(worst - worst[list(against)])
+        seeds = self.runs.groupby(["point", "method", "seed"], sort=False)
+        lowest, highest = seeds[["accuracy", "fairness"]].min(), seeds[["gap", "leakage"]].max()
+        adversaries = self.runs.groupby("point", sort=False).adversary.nunique()
+        complete = seeds.scored.sum() == lowest.index.get_level_values("point").map(adversaries)
+        return pd.concat([lowest, highest, complete.rename("complete")], axis=1)
 
-    def partners(self, baseline: str, by: Sequence[Measure]) -> list[int]:
-        """For each method, the index of the method that it is compared with.
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """The FLEA paper's statistic, indexed by method, with a row for each of its points.
 
-        That is the baseline at the same swept value, or else at the value where it does best `by`
-        the first measure, with the others to break ties. If the baseline's family is the only one,
-        all are compared with its first member. If the suite lacks the baseline, each method is its
-        own partner.
+        A measure's column is the mean of the seeds' worst cases, and its `_std` divides by n.
+        A user could choose a `candidate`: it is complete, and no oracle. It `competes` for being
+        named best if it also `beats_majority`, as both are printed, since a constant decision is
+        fair for nothing.
         """
-        members = [i for i, m in enumerate(self.methods) if baseline in (m.family, str(m))]
-        if not members:
-            return list(range(len(self.methods)))
-        if len(members) == len(self.methods):
-            return members[:1] * len(members)
-        places = {self.methods[index].axes: index for index in members}
-        losses = [np.nan_to_num(-m.sign * self.summary(m).mean, nan=np.inf) for m in by]
-        best = min(
-            members,
-            key=lambda i: (
-                not self.competes[i],
-                not self.is_complete[i],
-                *(loss[i] for loss in losses),
-            ),
-        )
-        return [places.get(method.axes, best) for method in self.methods]
+        methods = self.worst.groupby(["point", "method"], sort=False)
+        scores, complete = methods[SCORES], methods.complete.all()
+        seeds = scores.count()
+        spread = scores.std(ddof=0).where(seeds > 1).add_suffix("_std")
+        found = pd.concat([scores.mean(), spread, complete, seeds.accuracy.rename("seeds")], axis=1)
+        found = found.reset_index("point")
+        found["majority"] = found.point.map(self.runs.groupby("point", sort=False).majority.mean())
+        found["beats_majority"] = found.accuracy.round(1) > found.majority.round(1)
+        found["candidate"] = found.complete & found.index.isin(self.runs.method[self.runs.eligible])
+        found["competes"] = found.candidate & found.beats_majority
+        return found
 
     @cached_property
-    def _complete_seeds(self) -> np.ndarray:
-        scores = self.scores(ACCURACY) + self.scores(GAPS[self.runs[0].constraint])
-        return ~np.isnan(scores).any(axis=1)
+    def ranked_by(self) -> Measure:
+        """What makes a method the fairest: leakage if several have one, and otherwise the gap."""
+        return LEAKAGE if self.summary.leakage.count() > 1 else self.first.criterion
 
     @cached_property
-    def _places(self) -> np.ndarray:
-        """The indices (3, runs) of each run's method, adversary and seed."""
-        axes = self.methods, self.adversaries, sorted({run.seed for run in self.runs})
-        method, adversary, seed = ({item: i for i, item in enumerate(axis)} for axis in axes)
-        places = [(method[r.method], adversary[r.adversary], seed[r.seed]) for r in self.runs]
-        return np.array(places).T
+    def baselines(self) -> dict[Any, Any]:
+        """The method that each of a suite's methods is compared with, if the baseline is there.
+
+        That is the baseline at the same swept value, or else at the value where it does best. If
+        the baseline's family is the only one, all are compared with its first member.
+        """
+        members = [m for m in self.methods if self.first.baseline in (m.family, str(m))]
+        if len(members) in (0, len(self.methods)):
+            return dict.fromkeys(members, members[0])
+        by = {"competes": False, "complete": False}
+        by |= {m.column: m.sign < 0 for m in (self.ranked_by, self.first.criterion)}
+        best = self.summary.loc[members].sort_values([*by], ascending=[*by.values()]).index[0]
+        alike = {member.axes: member for member in members}
+        return {method: alike.get(method.axes, best) for method in self.methods}
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """A suite's differences from the baseline, for the methods that can be paired with it."""
+        found = self.paired({m: other for m, other in self.baselines.items() if m != other})
+        return found[(found.seeds > 0) & (not self.first.scored_apart)]
+
+    def paired(self, against: dict[Any, Any]) -> pd.DataFrame:
+        """Each method's worst case minus that of the method that it is set `against`.
+
+        Only the seeds for which both are complete count. A measure's column is the mean, and its
+        `_margin` is half of Student's 95% interval.
+        """
+        own = self.worst.loc[self.worst.complete, SCORES].droplevel("point")
+        other = own.reindex([(against.get(method), seed) for method, seed in own.index])
+        methods = (own - other.to_numpy()).groupby("method", sort=False)
+        seeds = methods.count()
+        margins = (stdtrit(seeds - 1, 0.975) * methods.sem()).add_suffix("_margin")
+        found = pd.concat([methods.mean(), margins, seeds.accuracy.rename("seeds")], axis=1)
+        return found.reindex(list(against)).assign(baseline=list(against.values()))

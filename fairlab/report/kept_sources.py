@@ -1,54 +1,47 @@
 """Which sources the defenses kept, against the truth."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-
-import numpy as np
+import pandas as pd
 
 from fairlab.report.naming import Label
-from fairlab.report.runs import Run
-from fairlab.report.studies import grouped
 
-FATES = ("untouched, kept", "untouched, dropped", "corrupted, dropped", "corrupted, kept")
-# The index into `FATES`, by whether a source was corrupted and whether it was kept.
-_FATE = {(False, True): 0, (False, False): 1, (True, False): 2, (True, True): 3}
+_FLAGS = "kept", "corrupted", "flagged"
 
 
-def filtered(runs: Sequence[Run]) -> list[Run]:
-    """The finished runs whose defense selects sources.
+def decisions(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each source of each run whose defense selects sources.
 
     Methods that share a defense and always kept the same sources appear once.
     """
-    selecting = (r for r in runs if r.result and r.choices["defense"] not in ("none", "ensemble"))
-    found = []
-    for defense, own in grouped(selecting, lambda run: run.choices["defense"]).items():
-        cells = grouped(own, lambda run: (run.adversary, run.seed)).values()
-        if all(len({tuple(run.get("sources.kept")) for run in cell}) == 1 for cell in cells):
-            families = {run.method.family for run in own}
-            name = families.pop() if len(families) == 1 else defense
-            own = [replace(cell[0], method=Label(defense, name)) for cell in cells]
-        found += own
-    return found
+    rows = []
+    selects = runs.finished & ~runs.defense.isin(["none", "ensemble"])
+    selecting = runs.loc[selects, ["defense", "family", "method", "adversary", "seed", "sources"]]
+    for defense, own in selecting.groupby("defense", sort=False):
+        own = own.assign(kept=[tuple(sources["kept"]) for sources in own.sources])
+        distinct = own.drop_duplicates(["adversary", "seed", "kept"])
+        if not distinct.duplicated(["adversary", "seed"]).any():
+            name = own.family.iloc[0] if own.family.nunique() == 1 else defense
+            own = distinct.assign(method=Label(defense, name))
+        for method, adversary, seed, sources in own[
+            ["method", "adversary", "seed", "sources"]
+        ].to_numpy():
+            kept, corrupted, flagged = (set(sources.get(key) or ()) for key in _FLAGS)
+            changed = corrupted if adversary.name != "identity" else ()
+            rows += [
+                (method, adversary, seed, name, name in kept, name in changed, name in flagged)
+                for name in sources["names"]
+            ]
+    return pd.DataFrame(rows, columns=["method", "adversary", "seed", "source", *_FLAGS])
 
 
-def fates(run: Run) -> list[int]:
-    """For each source, an index into `FATES`."""
-    kept = set(run.get("sources.kept"))
-    changed = set() if run.adversary.name == "identity" else set(run.get("sources.corrupted"))
-    return [_FATE[name in changed, name in kept] for name in run.get("sources.names")]
-
-
-def shares(runs: Sequence[Run]) -> dict[str, list[float]]:
-    """A percentage for each run, under each heading that applies. The first is the FLEA paper's."""
-    counts = np.array([np.bincount(fates(run), minlength=len(FATES)) for run in runs])
-    rightly_kept, wrongly_dropped, rightly_dropped, wrongly_kept = counts.T
-    kept, untouched = rightly_kept + wrongly_kept, rightly_kept + wrongly_dropped
-    flagged = np.array([len(run.get("sources.flagged") or ()) for run in runs])
-    found = {}
-    with np.errstate(invalid="ignore"):
-        if rightly_dropped.any() or wrongly_kept.any():
-            found["Share of the kept sources that are corrupted"] = wrongly_kept / kept
-        found["Share of the untouched sources that are kept"] = rightly_kept / untouched
-        if flagged.any():
-            found["Share of the kept sources that are flagged"] = flagged / kept
-    return {heading: list(100 * values) for heading, values in found.items()}
+def shares(sources: pd.DataFrame) -> pd.DataFrame:
+    """Percentages by adversary and method, as means over seeds. The first is the FLEA paper's."""
+    found = {
+        "Share of the kept sources that are corrupted": (sources.corrupted, sources.kept),
+        "Share of the untouched sources that are kept": (sources.kept, ~sources.corrupted),
+        "Share of the kept sources that are flagged": (sources.flagged, sources.kept),
+    }
+    counted = {
+        name: (100 * flag).where(among) for name, (flag, among) in found.items() if flag.any()
+    }
+    by_run = pd.DataFrame(counted).groupby([sources.adversary, sources.method, sources.seed]).mean()
+    return by_run.groupby(["adversary", "method"]).mean()

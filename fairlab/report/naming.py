@@ -1,9 +1,14 @@
 """Short names that tell unlike runs apart, and that make an axis of a swept number."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import repeat
+from pathlib import PurePosixPath
 from typing import Any, Self
+
+from fairlab.store.settings import method_name
 
 PAPER_ADVERSARIES = (
     *("identity", "flip_protected", "flip_label", "flip_both", "shuffle_protected"),
@@ -34,15 +39,16 @@ class Label:
         """Where it lies along its axes, such as "weight=0.5"."""
         return ", ".join(f"{short(key)}={value:.12g}" for key, value in self.axes)
 
-    @property
+    @cached_property
     def order(self) -> tuple:
-        """The key to sort by.
+        """Methods without a defense come first and the oracle last, and adversaries as in FLEA."""
+        return [(_RANKS.get(word, 0), word) for word in self.name.split()], self.family, self.axes
 
-        Methods without a defense come first and the oracle last, adversaries stand as in the FLEA
-        paper, and swept numbers rise.
-        """
-        words = [(_RANKS.get(word, 0), word) for word in self.name.split()]
-        return words, self.family, self.axes
+    def __lt__(self, other: object) -> bool:
+        return self.order < other.order if isinstance(other, Label) else NotImplemented
+
+    def without(self, axis: str | None) -> Self:
+        return replace(self, axes=tuple(pair for pair in self.axes if pair[0] != axis))
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """`names` may hold the whole family, or the name with which it begins."""
@@ -56,17 +62,17 @@ def short(key: str) -> str:
 
 
 def label(
-    names: Sequence[str],
+    names: Iterable[str],
     settings: Sequence[FlatSettings],
-    within: Sequence[Label] | None = None,
-    most_axes: int = 1,
+    within: Iterable[Label | None] = repeat(None),
+    most_axes: int | None = 1,
 ) -> list[Label]:
     """A label for each of `names`, with enough of its `settings` to tell it from its namesakes.
 
     Namesakes are those of the same name `within` the same study. Up to `most_axes` of the numbers
     in which they differ become axes.
     """
-    places = list(zip(names, within or names, strict=True))
+    places = list(zip(names, within, strict=False))
     variants = [tuple(own.items()) for own in settings]
     namesakes: dict[tuple, dict] = defaultdict(dict)
     for place, variant, own in zip(places, variants, settings, strict=True):
@@ -78,7 +84,36 @@ def label(
     return [labels[place][variant] for place, variant in zip(places, variants, strict=True)]
 
 
-def _tell_apart(name: str, variants: Sequence[FlatSettings], most_axes: int) -> list[Label]:
+def dataset_name(settings: Mapping[str, Any]) -> str:
+    """A user's table goes by its file's name."""
+    path = settings.get("dataset.path")
+    stem = PurePosixPath(path).stem if isinstance(path, str) and "*" not in path else ""
+    return stem or settings["run.dataset"]
+
+
+def method_names(choices: Sequence[dict[str, str]]) -> list[str]:
+    """Strategies' names, unless an override of the defense or learner has made them untrue."""
+    defended = {run["learner"] for run in choices if run["defense"] != "none"}
+    untrue = {run["strategy"] for run in choices if method_name(run) != run["strategy"]}
+
+    def name(run: dict[str, str]) -> str:
+        if run["learner"] not in defended:
+            return run["learner"] if run["strategy"] in untrue else run["strategy"]
+        if method_name(run) == run["strategy"]:
+            return run["strategy"]
+        return f"{'pooled' if run['defense'] == 'none' else run['defense']} + {run['learner']}"
+
+    return list(map(name, choices))
+
+
+def with_strength(attack: Label, strength: float) -> Label:
+    """A weakened attack says so, even where no run has another strength."""
+    if strength == 1 or "strength=" in str(attack):
+        return attack
+    return replace(attack, family=f"{attack.family} (strength={strength})")
+
+
+def _tell_apart(name: str, variants: Sequence[FlatSettings], most_axes: int | None) -> list[Label]:
     """A label for each variant. If short ones would coincide, the settings are spelt in full."""
     keys = _telling_keys(variants)
     values = {key: {v[key] for v in variants if _is_number(v.get(key))} for key in keys}
@@ -117,7 +152,8 @@ def _telling_keys(variants: Sequence[FlatSettings]) -> list[str]:
 
     def precedence(key: str) -> tuple[bool, ...]:
         follows = key.startswith(_FOLLOWERS) and not key.startswith("dataset.")
-        return not key.startswith(_CHOICES), follows, any(_is_number(v.get(key)) for v in variants)
+        is_later = key != "code" and not key.startswith(_CHOICES)
+        return is_later, follows, any(_is_number(v.get(key)) for v in variants)
 
     if len(variants) == 1:
         return []

@@ -1,11 +1,9 @@
 """The trade-off between accuracy and leakage."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-
-from fairlab.report.runs import Run
+import pandas as pd
 
 
 def on_front(accuracy: np.ndarray, leakage: np.ndarray) -> np.ndarray:
@@ -15,12 +13,12 @@ def on_front(accuracy: np.ndarray, leakage: np.ndarray) -> np.ndarray:
 
 
 def accuracy_limit(leakage: np.ndarray, groups: dict[str, dict[str, Any]]) -> np.ndarray | None:
-    """The highest accuracy possible at each leakage, or None unless there are two groups.
+    """The highest accuracy possible at each leakage, or None unless groups and classes are two.
 
     Predictions with parity gap D reveal the group with balanced accuracy 0.5 + D/2, and closing
     the gap between the base rates costs least in the smaller group.
     """
-    if len(groups) != 2 or not all(group["count"] for group in groups.values()):
+    if len(groups) != 2 or not all(g.get("base_rate") is not None for g in groups.values()):
         return None
     first, second = groups.values()
     smaller = min(first["count"], second["count"]) / (first["count"] + second["count"])
@@ -28,16 +26,11 @@ def accuracy_limit(leakage: np.ndarray, groups: dict[str, dict[str, Any]]) -> np
     return 1 - smaller * np.maximum(0, excess)
 
 
-def best_within(runs: Sequence[Run], budget: float) -> Run | None:
+def best_within(runs: pd.DataFrame, budget: float) -> pd.Series | None:
     """The most accurate run that leaks at most `budget` and beats the majority baseline.
 
     All of that is judged on validation data alone.
     """
-    allowed = (
-        run
-        for run in runs
-        if (leakage := run.get("leakage.validation_worst")) is not None
-        and leakage <= budget
-        and run.get("validation.accuracy") > run.get("validation.majority_accuracy")
-    )
-    return max(allowed, key=lambda run: run.get("validation.accuracy"), default=None)
+    is_useful = runs.validation_accuracy > runs.validation_majority
+    allowed = runs[is_useful & (runs.validation_leakage <= 100 * budget)]
+    return None if allowed.empty else allowed.iloc[allowed.validation_accuracy.argmax()]

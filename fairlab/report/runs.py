@@ -1,194 +1,145 @@
-"""The cells of a folder, labelled so that unlike runs are never averaged.
+"""The table that a report is built on, with a row for each run.
 
-Every setting belongs to one of four things: the study (the data, the threat and the criterion),
-the method (what is done about them), the adversary, or the seed.
+A column without a dot is for the report: the run's labels, its scores in percent, and the other
+things that `_row` names. Columns such as "test.auc" or "settings.seed" hold what was stored.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from fairlab.errors import InputError, suggest
-from fairlab.report import paths
-from fairlab.report.naming import PAPER_ADVERSARIES, Label, label
-from fairlab.store.cells import RESULT, Cell
-from fairlab.store.settings import flatten, method_name
+from fairlab.report import naming
+from fairlab.report.measures import GAPS
+from fairlab.report.paths import without_folders
+from fairlab.report.settings import owned_by, plain_settings
+from fairlab.store.cells import RESULT, Cell, read_plan
 
-_STUDY = (  # the settings that begin like these belong to the study
-    *("dataset.", "split.", "sources.count", "sources.corrupted", "run.protocol", "protocol."),
-    "fairness.constraint",
-)
-_NAMES = {"run.strategy", "run.adversary", "run.dataset"}  # these begin the labels
-_WITHOUT_SAY = (  # the settings that begin like these don't change a result
-    *("logger.", "objective", "callbacks.model_checkpoint.", "resume", "save_features"),
-    *("cuda_graphs", "trainer.enable_", "trainer.log_", "trainer.profiler"),
-)
-_STRENGTH = "adversary.strength"
-
-
-@dataclass(frozen=True)
-class Run:
-    """A cell with its labels."""
-
-    study: Label
-    method: Label
-    adversary: Label
-    seed: int
-    status: str  # a cell's, or "repeated"
-    error: str | None
-    folder: str  # below the report's root
-    choices: Mapping[str, str]  # the option of each config group
-    settings: Mapping[str, Any]  # those that have a say in the result and a value, by dotted key
-    result: Mapping[str, Any]  # empty unless the cell finished
-
-    def get(self, key: str) -> Any:
-        """An entry of the result, such as "test.accuracy", or None."""
-        section, _, name = key.partition(".")
-        return (self.result.get(section) or {}).get(name)
-
-    @property
-    def constraint(self) -> str:
-        return self.settings.get("fairness.constraint", "demographic_parity")
-
-    @property
-    def is_oracle(self) -> bool:
-        return self.choices["defense"] == "oracle"
-
-    @property
-    def faced_a_published_attack(self) -> bool:
-        """Whether the adversary is one of the FLEA paper's, at its full strength."""
-        return self.adversary.name in PAPER_ADVERSARIES and self.settings.get(_STRENGTH, 1) == 1
+CHOICES = ["dataset", "protocol", "strategy", "defense", "learner", "model"]
+_SECTIONS = "test", "validation", "summary", "leakage", "retained", "fairness", "model", "seconds"
+_PERCENTAGES = {
+    "accuracy": "test.accuracy",
+    "majority": "test.majority_accuracy",
+    "validation_accuracy": "validation.accuracy",
+    "validation_majority": "validation.majority_accuracy",
+    "leakage": "leakage.worst",
+    "leakage_low": "leakage.low",
+    "leakage_high": "leakage.high",
+    "validation_leakage": "leakage.validation_worst",
+    "chance": "leakage.chance",
+    "label_alone": "leakage.label_only",
+    "own_group_head": "leakage.adversary",
+    "neighbours": "retained.neighbours",
+    "attributes": "retained.attributes",
+}
 
 
-def read_runs(cells: Sequence[Cell], root: Path) -> list[Run]:
-    """The cells as runs, sorted by their labels.
+def read_runs(cells: Sequence[Cell], root: Path) -> pd.DataFrame:
+    """A row for each cell, labelled so that unlike runs are never averaged, and sorted by label.
 
-    Of several runs with the same settings, all but the newest get the status "repeated".
+    Of several runs with the same settings, all but the newest get the status "repeated". The index
+    rises with the time at which a run finished.
     """
     cells = sorted(cells, key=lambda c: (c.folder / RESULT).stat().st_mtime if c.result else 0)
-    choices = [cell.settings["run"] for cell in cells]
-    settings = _plain_settings(cells)
-    parts = zip(*map(_divide, settings, _origins(cells)), strict=True)
-    of_study, of_method, of_adversary = parts
-    studies = label(list(map(_dataset_name, choices, settings)), of_study, most_axes=len(_STUDY))
-    methods = label(_method_names(choices), of_method, within=studies)
-    attacks = label([chosen["adversary"] for chosen in choices], of_adversary, within=studies)
-    attacks = list(map(_with_strength, attacks, settings))
+    settings = plain_settings(cells)
+    runs = pd.DataFrame([_row(c, own, root) for c, own in zip(cells, settings, strict=True)])
 
-    runs, seen = [], set()
-    for index, cell in reversed(list(enumerate(cells))):
-        place = studies[index], methods[index], attacks[index], cell.settings["seed"]
-        status, error = cell.status, cell.error and paths.without_folders(str(cell.error))
-        if place in seen:
-            status, error = "repeated", "Another run has the same settings."
-        seen.add(place)
-        folder = cell.folder.relative_to(root).as_posix()
-        runs.append(
-            Run(*place, status, error, folder, choices[index], settings[index], cell.result)
-        )
-    return sorted(runs, key=lambda r: (r.study.order, r.method.order, r.adversary.order, r.seed))
+    def with_origin(parts: Sequence[dict], column: str, *alike: Any) -> list[dict]:
+        """Add where each run came from. An unfinished one goes with the newest that is `alike`."""
+        newest = runs[column].groupby(list(alike), sort=False).transform("last")
+        runs[column] = runs[column].fillna(newest).fillna(["", *runs[column].dropna()][-1])
+        return [{column: value} | part for value, part in zip(runs[column], parts, strict=True)]
+
+    data = pd.Series([repr(cell.settings.get("dataset")) for cell in cells])
+    of_study = with_origin(owned_by("study", settings), "version", data)
+    of_study = with_origin(of_study, "data", data, runs.version)
+    runs["study"] = naming.label(list(map(naming.dataset_name, settings)), of_study, most_axes=None)
+    names = pd.Series(naming.method_names([cell.settings["run"] for cell in cells]))
+    of_method = with_origin(owned_by("method", settings), "code", runs.study, names)
+    runs["method"] = naming.label(names, of_method, within=runs.study)
+    attacks = naming.label(runs.attack, owned_by("adversary", settings), within=runs.study)
+    runs["adversary"] = list(map(naming.with_strength, attacks, runs.strength))
+
+    place = ["study", "method", "adversary", "seed"]
+    is_repeated = runs.duplicated(place, keep="last")
+    runs["status"] = runs.status.mask(is_repeated, "repeated")
+    runs["error"] = runs.error.astype(object).mask(
+        is_repeated, "Another run has the same settings."
+    )
+    stored = pd.DataFrame(settings, dtype=object).add_prefix("settings.")
+    return runs.join(stored)[::-1].sort_values(place)
 
 
-def renamed(runs: Sequence[Run], names: Mapping[str, str]) -> list[Run]:
+def renamed(runs: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
     """The runs with the user's names for methods and datasets."""
-    labels = dict.fromkeys(one for run in runs for one in (run.method, run.study))
-    known = dict.fromkeys(name for one in labels for name in (one.name, one.family))
+    new = {one: one.renamed(names) for one in (*runs.method.unique(), *runs.study.unique())}
+    known = dict.fromkeys(name for one in new for name in (one.name, one.family))
     if unknown := [name for name in names if name not in known]:
         raise InputError(
             f"No method or dataset is called {unknown[0]!r}. {suggest(unknown[0], known)}"
         )
-    new = {one: one.renamed(names) for one in labels}
-    if len({one.family for one in new.values()}) < len({one.family for one in labels}):
+    if len({one.family for one in new.values()}) < len({one.family for one in new}):
         raise InputError("Two methods or datasets would have the same name. Give each its own.")
-    return [replace(run, method=new[run.method], study=new[run.study]) for run in runs]
+    return runs.assign(method=runs.method.map(new.get), study=runs.study.map(new.get))
 
 
-def _plain_settings(cells: Sequence[Cell]) -> list[dict[str, Any]]:
-    """Each cell's settings: flat, hashable, spelt alike in every version, and with no full path."""
-    flat = [flatten(cell.settings) for cell in cells]
-    values = (v if isinstance(v, list) else [v] for settings in flat for v in settings.values())
-    texts = {item for items in values for item in items if isinstance(item, str)}
-    spelling = paths.tails(filter(paths.is_absolute, texts))
-    spelling |= {text: text.rpartition(".")[2] for text in texts if text.startswith("fairlab.")}
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, list):
-            return tuple(map(plain, value))
-        if isinstance(value, dict):
-            return paths.without_folders(str(value))
-        return spelling.get(value, value)
-
-    return [{k: plain(v) for k, v in own.items() if _has_a_say(k, v, own)} for own in flat]
-
-
-def _has_a_say(key: str, value: Any, settings: Mapping[str, Any]) -> bool:
-    """Whether a setting can make its run unlike another."""
-    if value is None or key.startswith(_WITHOUT_SAY):
-        return False
-    if key == "defense.scores":  # all three are FLEA itself, and fewer an ablation
-        return sorted(value) != ["disbalance", "discrepancy", "disparity"]
-    if key == _STRENGTH:
-        return settings["run.adversary"] != "identity"
-    return not ((key == "seed" or key.endswith(".seed")) and value == settings["seed"])
-
-
-def _divide(settings: dict[str, Any], origin: dict[str, str]) -> tuple[dict, dict, dict]:
-    """The settings of the study, the method and the adversary."""
-    if "learner.constraint" in settings:  # where the two differ, the learner's was in effect
-        settings["fairness.constraint"] = settings["learner.constraint"]
-    study, method, adversary = dict(origin), {}, {}
-    for key, value in settings.items():
-        if key.startswith(_STUDY):
-            study[key] = value
-        elif key.startswith("adversary."):
-            adversary[key] = value
-        elif key not in _NAMES:
-            method[key] = value
-    return study, method, adversary
-
-
-def _origins(cells: Sequence[Cell]) -> list[dict[str, str]]:
-    """fairlab's version and a hash of the data. An unfinished cell takes the newest of its kind."""
-    own = [
-        {
-            "version": (cell.result.get("versions") or {}).get("fairlab", ""),
-            "data": (cell.result.get("dataset") or {}).get("digest", "")[:6],
-        }
-        for cell in cells
-    ]
-    kinds = [repr(cell.settings.get("dataset")) for cell in cells]
-    newest = dict(zip(kinds, own, strict=True))
-    for origin in newest.values():
-        origin["version"] = origin["version"] or own[-1]["version"]
-    return [o if cell.result else newest[k] for cell, o, k in zip(cells, own, kinds, strict=True)]
+def _row(cell: Cell, settings: Mapping[str, Any], root: Path) -> dict[str, Any]:
+    """All that the report reads from a cell. Nothing else takes its result or settings apart."""
+    result, stored = cell.result, dict(_scores(cell.result))
+    test, data, versions = (result.get(name) or {} for name in ("test", "dataset", "versions"))
+    constraint = settings.get("fairness.constraint", "demographic_parity")
+    gap = f"test.{GAPS[constraint].field}"
+    keys = _PERCENTAGES | {"gap": gap, "gap_low": f"{gap}.low", "gap_high": f"{gap}.high"}
+    scores = {
+        n: np.nan if stored.get(key) is None else 100 * stored[key] for n, key in keys.items()
+    }
+    if stored.get("leakage.width") == 1:  # a single bit hardly reveals more than the decision does
+        scores["leakage"] = scores["validation_leakage"] = np.nan
+    return {
+        **{name: settings.get(f"run.{name}") for name in CHOICES},
+        "attack": settings["run.adversary"],
+        "strength": settings.get("adversary.strength", 1),
+        "constraint": constraint,
+        "source_count": settings.get("sources.count"),
+        "corrupted_count": settings.get("sources.corrupted"),
+        "seed": cell.settings["seed"],
+        "status": cell.status,
+        "error": cell.error and without_folders(str(cell.error)),
+        "folder": cell.folder.relative_to(root).as_posix(),
+        "finished": bool(result),
+        "scored": not np.isnan(scores["accuracy"] + scores["gap"]),
+        "version": versions.get("fairlab") if result else read_plan(cell.folder).get("version"),
+        "code": versions.get("code", "")[:6] if result else None,
+        "data": data.get("digest", "")[:6] if result else None,
+        "libraries": repr(versions),
+        "generated": bool(data.get("generated")),
+        "scored_apart": bool(result.get("test_dropped")),  # on the sources that the run kept
+        "outcome": repr([test, result.get("leakage")]) if result else None,
+        "groups": test.get("groups") or {},
+        "width": stored.get("leakage.width") or np.nan,
+        "probed_a_pair": bool((result.get("leakage") or {}).get("pair")),
+        **{name: result.get(name) or {} for name in ("sources", "curves", "notices")},
+        **scores,
+        "fairness": 100 - scores["gap"],
+        "fairness_low": 100 - scores["gap_high"],
+        "fairness_high": 100 - scores["gap_low"],
+        **stored,
+    }
 
 
-def _dataset_name(choices: Mapping[str, str], settings: Mapping[str, Any]) -> str:
-    """A user's table goes by its file's name."""
-    path = settings.get("dataset.path")
-    stem = PurePosixPath(path).stem if isinstance(path, str) and "*" not in path else ""
-    return stem or choices["dataset"]
-
-
-def _method_names(choices: Sequence[dict[str, str]]) -> list[str]:
-    """Strategies' names, unless an override of the defense or learner has made them untrue."""
-    defended = {run["learner"] for run in choices if run["defense"] != "none"}
-    untrue = {run["strategy"] for run in choices if method_name(run) != run["strategy"]}
-
-    def name(run: dict[str, str]) -> str:
-        if run["learner"] not in defended:
-            return run["learner"] if run["strategy"] in untrue else run["strategy"]
-        if method_name(run) == run["strategy"]:
-            return run["strategy"]
-        return f"{'pooled' if run['defense'] == 'none' else run['defense']} + {run['learner']}"
-
-    return list(map(name, choices))
-
-
-def _with_strength(attack: Label, settings: Mapping[str, Any]) -> Label:
-    """A weakened attack says so, even where no run has another strength."""
-    strength = settings.get(_STRENGTH, 1)
-    if strength == 1 or "strength=" in str(attack):
-        return attack
-    return replace(attack, family=f"{attack.family} (strength={strength})")
+def _scores(result: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """A result's single values by dotted key. An interval becomes a `.low` and a `.high`."""
+    for section in _SECTIONS:
+        for key, value in (result.get(section) or {}).items():
+            if key.endswith(("interval", "intervals")):
+                intervals = value if isinstance(value, dict) else {key: value}
+                for name, limits in intervals.items():
+                    stem = f"{section}.{name}".removesuffix("interval").rstrip("._")
+                    yield from zip((f"{stem}.low", f"{stem}.high"), limits or (), strict=False)
+            elif not isinstance(value, dict | list):
+                yield f"{section}.{key}", value
+    for key in ("kept", "corrupted", "flagged") if result else ():
+        yield f"sources.{key}", "; ".join(map(str, (result.get("sources") or {}).get(key) or ()))

@@ -1,166 +1,160 @@
 """What a sweep found, in sentences."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import partial
 
-import numpy as np
+import pandas as pd
 
-from fairlab.report.captions import SCORED_APART, condition
-from fairlab.report.comparisons import Suite
-from fairlab.report.measures import ACCURACY, Measure, chance
+from fairlab.report.captions import SCORED_APART
+from fairlab.report.comparisons import Comparison
+from fairlab.report.measures import ACCURACY, LEAKAGE, Measure
+from fairlab.report.naming import Label
+from fairlab.report.pareto import best_within
 from fairlab.report.paths import without_folders
-from fairlab.report.runs import Run
-from fairlab.report.series import Series
-from fairlab.report.studies import Study, grouped
-from fairlab.report.wording import MOST_NAMED, count, listing
+from fairlab.report.wording import MOST_NAMED, axis_name, count, few, listing
 
 
-def scope(studies: Sequence[Study]) -> str:
+def scope(runs: pd.DataFrame) -> str:
     """The report's first sentence, which says what the sweep ran."""
-    runs = [run for study in studies for run in study.runs]
-    methods = _few([run.method.family for run in runs], "method")
-    data = _few([run.study.family for run in runs], "dataset")
-    attacks = {run.adversary.family for run in runs}
-    threat = ""
-    if attacks != {"identity"}:
-        threat = f" under {count(len(attacks), 'adversary', 'adversaries')}"
-    seeds = count(len({run.seed for run in runs}), "seed")
-    return f"This sweep runs {methods} on {data}{threat}, with {seeds}."
+    methods, data = few(runs.family, "method"), few((s.family for s in runs.study), "dataset")
+    attacks = {adversary.family for adversary in runs.adversary}
+    threat = f" under {count(len(attacks), 'adversary', 'adversaries')}" * (attacks != {"identity"})
+    return (
+        f"This sweep runs {methods} on {data}{threat}, with {count(runs.seed.nunique(), 'seed')}."
+    )
 
 
-def winner(study: Study, suite: Suite) -> list[str]:
+def winner(suite: Comparison) -> list[str]:
     """The fairest method beside the baseline, and whether that is more than noise."""
-    measure = study.ranked_by(suite)
-    means = {m: suite.summary(m).mean for m in study.measures}
-    merit = np.where(suite.competes, measure.sign * means[measure], np.nan)
-    ranked = [int(i) for i in np.argsort(-merit, kind="stable") if np.isfinite(merit[i])]
-    where = f"On {study.label}{condition(suite)},"
-    caveat = f" {SCORED_APART}" if study.is_scored_apart else _no_better(suite)
-    if len(ranked) < 2 or study.is_scored_apart:
-        order = np.argsort(~suite.competes, kind="stable").tolist()
-        scored = [i for i in order if np.isfinite(means[ACCURACY][i])][:MOST_NAMED]
-        said = [f"{suite.methods[i]} has {_levels(study, suite, i)}" for i in scored]
-        return [f"{where} {'; '.join(said)}.{caveat}"] if said else []
+    found, measure, is_apart = suite.summary, suite.ranked_by, suite.first.scored_apart
+    merit = (measure.sign * found[measure.column][found.competes]).dropna()
+    ranked = list(merit.sort_values(ascending=False, kind="stable").index)
+    caveat = f" {SCORED_APART}" if is_apart else _no_better(found)
+    if len(ranked) < 2 or is_apart:
+        scored = found[found.seeds > 0].sort_values("competes", ascending=False, kind="stable")
+        said = [f"{method} has {_levels(suite, method)}" for method in scored.index[:MOST_NAMED]]
+        return [f"{_where(suite)}, {'; '.join(said)}.{caveat}"] if said else []
 
-    best, partner = ranked[0], study.partners(suite)[ranked[0]]
-    rivals = [i for i in ranked if suite.methods[i].family != suite.methods[best].family]
+    best, baseline = ranked[0], suite.baselines.get(ranked[0], ranked[0])
+    rivals = [method for method in ranked if method.family != best.family]
     # The winner is set against its baseline in the table of differences. If that is no rival, it is
     # set against the best rival with the same swept value, or else against the best of all.
-    alike = [i for i in rivals if suite.methods[i].axes == suite.methods[best].axes]
-    other = partner if partner in rivals else [*alike, *rivals, ranked[1]][0]
-    pair = {m: f"{means[m][best]:.1f}% against {means[m][other]:.1f}%" for m in (measure, ACCURACY)}
+    alike = [method for method in rivals if method.axes == best.axes]
+    other = baseline if baseline in rivals else [*alike, *rivals, ranked[1]][0]
+    own, accuracy = (
+        f"{found.at[best, m.column]:.1f}% against {found.at[other, m.column]:.1f}%"
+        for m in (measure, ACCURACY)
+    )
     verb = "shares" if merit[best] == merit[ranked[1]] else "has"
-    mean = "mean " if suite.summary(measure).seeds[best] > 1 else ""
-    extreme = f"{'highest' if measure.sign > 0 else 'lowest'} {mean}{measure.name}"
-    sentences = [
-        f"{where} {suite.methods[best]} {verb} the {extreme}{_context(measure, suite.runs)}: "
-        f"{pair[measure]} for {suite.methods[other]}, "
-        f"at an accuracy of {pair[ACCURACY]}.",
-        _noise(suite, measure, best, other, rivals),
+    extreme = ("highest" if measure.sign > 0 else "lowest") + " mean" * int(found.seeds[best] > 1)
+    return [
+        f"{_where(suite)}, {best} {verb} the {extreme} {_named(measure, suite.runs)}: {own} for "
+        f"{other}, at an accuracy of {accuracy}. {_noise(suite, best, other, rivals)}{caveat}"
     ]
-    return [" ".join(sentences) + caveat]
 
 
-def trends(series: Series) -> list[str]:
+def trends(curve: Comparison) -> Iterator[str]:
     """A sentence for each of the first few methods, on where it starts and ends along the axis."""
-    values, suites = list(series.points), list(series.points.values())
-    means = {measure: series.summary(measure).mean for measure in series.study.measures}
-    is_known = series.aligned(suite.is_candidate for suite in suites) == 1
-    ends = np.flatnonzero(is_known.any(axis=0))
-    if len(ends) < 2:
-        return []
-    first, last = ends[[0, -1]]
-    span = f"as {series.axis_name} goes from {values[first]:g} to {values[last]:g}"
-    where = f"On {series.subject}{condition(suites[0])}"
-    sentences = []
-    for row in np.flatnonzero(is_known[:, first] & is_known[:, last])[:MOST_NAMED]:
-        own = [run for run in series.runs if run.method == series.methods[row]]
-        scores = {
-            m.name + _context(m, own): (f"{mean[row, first]:.1f}%", f"{mean[row, last]:.1f}%")
-            for m, mean in means.items()
-            if np.isfinite(mean[row, [first, last]]).all()
-        }
-        if all(start == end for start, end in scores.values()):
-            said = "stays at " + listing(f"{end} {name}" for name, (_, end) in scores.items())
-        else:
-            said = "goes " + listing(
-                f"from {a} to {b} in {name}" for name, (a, b) in scores.items()
-            )
-        sentences.append(f"{where}, {span}, {series.methods[row]} {said}.")
-    return sentences
+    known = curve.summary[curve.summary.candidate]
+    if known.point.nunique() < 2:
+        return
+    low, high = known.point.min(), known.point.max()
+    first, last = known[known.point == low], known[known.point == high]
+    course = f"as the {axis_name(curve.axis)} goes from {low:g} to {high:g}"
+    for method in first.index.intersection(last.index, sort=False)[:MOST_NAMED]:
+        runs = curve.runs[curve.runs.method == method]
+        ends = {m: (first.at[method, m.column], last.at[method, m.column]) for m in curve.measures}
+        scores = [
+            (_named(measure, runs), f"{start:.1f}%", f"{end:.1f}%")
+            for measure, (start, end) in ends.items()
+            if pd.notna(start + end)
+        ]
+        said = "goes " + listing(f"from {start} to {end} in {name}" for name, start, end in scores)
+        if all(start == end for _, start, end in scores):
+            said = "stays at " + listing(f"{end} {name}" for name, _, end in scores)
+        yield f"{_where(curve)}, {course}, {method} {said}."
 
 
-def notices(studies: Sequence[Study]) -> list[str]:
-    """Doubts about these studies as a whole."""
-    done = [run for study in studies for run in study.done]
-    found = [] if done else ["No run of this study has finished."]
-    if any(run.get("dataset.generated") for run in done):
-        found.append("This data is generated: the figures say nothing about real people.")
-    if any(study.is_scored_apart for study in studies):
-        found.append(f"{SCORED_APART} Name a trusted test file with dataset.test.")
-    if len({repr(run.result.get("versions")) for run in done}) > 1:
-        found.append(
-            "These runs come from different versions of the code or its libraries. "
+def choice(probed: Comparison, budget: float) -> str:
+    """The run that a leakage budget selects."""
+    start = f"{probed.first.study}: On validation data,"
+    if (run := best_within(probed.runs, budget)) is None:
+        return f"{start} no run within a leakage of {budget:.1%} beats the majority."
+    return (
+        f"{start} the most accurate run with leakage at most {budget:.1%} is {run.method} with "
+        f"seed {run.seed}, in {run.folder}. On test data its accuracy is {run.accuracy:.1f}% and "
+        f"its leakage {run.leakage:.1f}% (width {run.width:.0f}, chance {run.chance:.1f}%)."
+    )
+
+
+def notices(runs: pd.DataFrame) -> Iterator[str]:
+    """Doubts about these runs as a whole."""
+    done = runs[runs.finished]
+    if done.empty:
+        yield "No run of this study has finished."
+    if done.generated.any():
+        yield "This data is generated: the figures say nothing about real people."
+    if done.scored_apart.any():
+        yield f"{SCORED_APART} Name a trusted test file with dataset.test."
+    if done.libraries.nunique() > 1:
+        newest = f" The newest has code={done.code[done.index.max()]}." * (done.code.nunique() > 1)
+        yield (
+            f"These runs come from different versions of the code or its libraries.{newest} "
             "Repeat the whole sweep before you publish them."
         )
-    for reason, stale in grouped((run for run in done if run.error), lambda r: r.error).items():
-        found.append(f"{reason} (In {count(len(stale), 'run')}.)")
-    unmoved = {(one.family, one.axes[0][0]): None for study in studies for one in study.unmoved}
-    found += [f"No value of {key} changes {name}, so it is shown once." for name, key in unmoved]
-    return found
+    for reason, number in done.error.value_counts(sort=False).items():
+        yield f"{reason} (In {count(number, 'run')}.)"
+    for family, key in runs[["family", "idle_setting"]].dropna().drop_duplicates().to_numpy():
+        yield f"No value of {key} changes {family}, so it is shown once."
 
 
-def remarks(runs: Sequence[Run]) -> list[str]:
+def remarks(runs: pd.DataFrame) -> Iterator[str]:
     """The runs' own notices. Those that differ only in their numbers are shown once."""
-    said = [
-        (without_folders(str(text)), run)
-        for run in runs
-        for text in run.result.get("notices") or ()
-    ]
-    lines = []
-    for alike in grouped(said, lambda pair: re.sub(r"\d[\d.,]*", "", pair[0])).values():
-        text, first = alike[0]
-        methods = _few([run.method.family for _, run in alike], "method")
-        example = f", such as {first.folder}" if len({text for text, _ in alike}) > 1 else ""
-        lines.append(f"{text} (In {count(len(alike), 'run')} of {methods}{example}.)")
-    return lines
+    rows = zip(runs.notices, runs.family, runs.folder, strict=True)
+    texts = [(without_folders(str(text)), *run) for own, *run in rows for text in own]
+    said = pd.DataFrame(texts, columns=["text", "family", "folder"])
+    for _, alike in said.groupby(said.text.map(partial(re.sub, r"\d[\d.,]*", "")), sort=False):
+        example = f", such as {alike.folder.iloc[0]}" if alike.text.nunique() > 1 else ""
+        where = f"{count(len(alike), 'run')} of {few(alike.family, 'method')}{example}"
+        yield f"{alike.text.iloc[0]} (In {where}.)"
 
 
-def _no_better(suite: Suite) -> str:
+def _where(shown: Comparison) -> str:
+    return f"On {shown.first.study}{shown.first.suite.clause}"
+
+
+def _no_better(summary: pd.DataFrame) -> str:
     """A sentence to append, on the methods that are not ranked because of their accuracy."""
-    names = [str(suite.methods[i]) for i in np.flatnonzero(suite.is_candidate & ~suite.competes)]
-    level = f"no better than the majority baseline, {suite.majority:.1f}%"
-    return (
-        f" The accuracy of {_few(names, 'method')} is {level}, and wins nothing." if names else ""
-    )
-
-
-def _levels(study: Study, suite: Suite, index: int) -> str:
-    """A method's mean scores, as a list in words."""
-    own = [run for run in suite.runs if run.method == suite.methods[index]]
-    means = {measure: suite.summary(measure).mean[index] for measure in study.measures}
-    text = listing(
-        f"{v:.1f}% {m.name}{_context(m, own)}" for m, v in means.items() if np.isfinite(v)
-    )
-    return text if suite.is_complete[index] else f"{text}, with some runs missing"
-
-
-def _context(measure: Measure, runs: Sequence[Run]) -> str:
-    """For a leakage, the width and the level of chance, without which it means little."""
-    if not measure.is_leakage:
+    if (methods := summary.index[summary.candidate & ~summary.competes]).empty:
         return ""
-    probed = [run for run in runs if np.isfinite(measure.of(run))]
-    widths = listing(dict.fromkeys(run.get("leakage.width") for run in probed), "or")
-    return f" (width {widths}, chance {min(chance(probed), default=np.nan):.3g}%)"
+    level = f"no better than the majority baseline, {summary.majority.iloc[0]:.1f}%"
+    return f" The accuracy of {few(methods, 'method')} is {level}, and wins nothing."
 
 
-def _noise(suite: Suite, measure: Measure, best: int, other: int, rivals: Sequence[int]) -> str:
+def _levels(suite: Comparison, method: Label) -> str:
+    """A method's mean scores, as a list in words."""
+    runs, means = suite.runs[suite.runs.method == method], suite.summary.loc[method].dropna()
+    known = (measure for measure in suite.measures if measure.column in means)
+    text = listing(f"{means[measure.column]:.1f}% {_named(measure, runs)}" for measure in known)
+    return text if means.complete else f"{text}, with some runs missing"
+
+
+def _named(measure: Measure, runs: pd.DataFrame) -> str:
+    """A measure's name. A leakage means little without its width and the level of chance."""
+    if measure != LEAKAGE:
+        return measure.name
+    probed = runs[runs.leakage.notna()]
+    widths = listing((f"{width:.0f}" for width in probed.width.unique()), "or")
+    return f"leakage (width {widths}, chance {probed.chance.min():.3g}%)"
+
+
+def _noise(suite: Comparison, best: Label, other: Label, rivals: list[Label]) -> str:
     """Whether `best` differs from `other`, and from its `rivals`, by more than the seeds do."""
-    against = [best] * len(suite.methods)
-    own, accuracy = (suite.differences(m, against) for m in (measure, ACCURACY))
-    if own.seeds[other] < 2:
+    found, measure = suite.paired(dict.fromkeys([other, *rivals], best)), suite.ranked_by
+    if not found.seeds[other] >= 2:
         return "It takes two or more shared seeds to tell that from noise."
-    is_real, costs = (np.abs(spread.mean) > spread.margin for spread in (own, accuracy))
+    is_real, costs = (found[c].abs() > found[f"{c}_margin"] for c in (measure.column, "accuracy"))
     subject = {
         (True, True): f"The differences in {measure.name} and in accuracy are both",
         (True, False): f"Only the difference in {measure.name} is",
@@ -168,12 +162,6 @@ def _noise(suite: Suite, measure: Measure, best: int, other: int, rivals: Sequen
         (False, False): f"Neither the difference in {measure.name} nor that in accuracy is",
     }[bool(is_real[other]), bool(costs[other])]
     verdict = f"{subject} beyond the noise between seeds"
-    if level := [str(suite.methods[i]) for i in rivals if i != other and not is_real[i]]:
-        return f"{verdict}, and its lead over {_few(level, 'other')} is within that noise."
+    if level := [method for method in rivals if method != other and not is_real[method]]:
+        return f"{verdict}, and its lead over {few(level, 'other')} is within that noise."
     return f"{verdict}."
-
-
-def _few(names: Sequence[str], noun: str) -> str:
-    """The distinct names as a list, or their number if they are too many."""
-    distinct = dict.fromkeys(names)
-    return listing(distinct) if len(distinct) <= MOST_NAMED else count(len(distinct), noun)

@@ -1,153 +1,137 @@
-"""Sorts a sweep's runs into studies, within which methods can be compared."""
+"""Sorts a sweep's runs into studies, suites and curves, within which methods can be compared."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TypeVar
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pandas as pd
 
 from fairlab.errors import InputError, suggest
-from fairlab.report.comparisons import Suite
-from fairlab.report.measures import (
-    ACCURACY,
-    BIT_LEAKAGE,
-    GAPS,
-    LEAKAGE,
-    Measure,
-    fairness,
-    measured,
-)
+from fairlab.report.comparisons import Comparison
+from fairlab.report.measures import GAPS, fairness
 from fairlab.report.naming import PAPER_ADVERSARIES, Label
-from fairlab.report.runs import Run
 from fairlab.report.wording import MOST_NAMED, listing, spoken, under
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    """The items by their key, in the order in which the keys first appear."""
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 @dataclass(frozen=True)
-class Study:
-    """The runs that faced the same data, threat and criterion, and so can be compared."""
+class Suite:
+    """The adversaries over which a worst case is taken."""
 
-    label: Label
-    runs: Sequence[Run]
-    baseline: str  # a method, or a family of them
-    unmoved: Sequence[Label] = ()  # methods that their swept setting did not change
+    title: str
+    adversaries: frozenset[Label]
 
-    @cached_property
-    def done(self) -> list[Run]:
-        return [run for run in self.runs if run.status == "ok"]
-
-    @cached_property
-    def has_trade_off(self) -> bool:
-        return any(run.method.axes for run in self.runs)
-
-    @cached_property
-    def gap(self) -> Measure:
-        """The constrained gap. A study under the published protocol states it as the paper does."""
-        first = self.runs[0]
-        as_published = first.choices.get("protocol") == "published" and not self.has_trade_off
-        return fairness(first.constraint) if as_published else GAPS[first.constraint]
-
-    @cached_property
-    def leakages(self) -> list[Measure]:
-        """The kinds of leakage that were measured."""
-        return measured([LEAKAGE, BIT_LEAKAGE], self.done)
+    def __str__(self) -> str:
+        return self.title
 
     @property
-    def measures(self) -> list[Measure]:
-        return [ACCURACY, self.gap, *self.leakages]
-
-    def ranked_by(self, suite: Suite) -> Measure:
-        """What makes a method the fairest: leakage if several have one, and otherwise the gap."""
-        has_leakages = LEAKAGE in self.measures and (suite.summary(LEAKAGE).seeds > 0).sum() > 1
-        return LEAKAGE if has_leakages else self.gap
-
-    def partners(self, suite: Suite) -> list[int]:
-        """For each of the suite's methods, the index of the baseline that it is compared with."""
-        return suite.partners(self.baseline, by=(self.ranked_by(suite), self.gap))
-
-    @cached_property
-    def is_scored_apart(self) -> bool:
-        """Whether runs were tested on the sources that they kept, and so on different rows."""
-        return any(run.result.get("test_dropped") for run in self.done)
-
-    @cached_property
-    def suites(self) -> list[Suite]:
-        """The runs under the FLEA paper's adversaries, and those under any others.
-
-        Where all of the paper's ran at full strength, the weakened ones count among the others, so
-        that the first suite's worst case is the paper's statistic.
-        """
-        published = {run.adversary for run in self.runs if run.faced_a_published_attack}
-        has_all = len(published) == len(PAPER_ADVERSARIES)
-
-        def is_the_papers(run: Run) -> bool:
-            if has_all:
-                return run.adversary in published
-            return run.adversary.name in PAPER_ADVERSARIES
-
-        parts = grouped(self.runs, is_the_papers)
-        phrases = {
-            True: "the FLEA paper's {count} adversaries" if has_all else "{count} adversaries",
-            False: "{count} other adversaries{names}" if published else "{count} adversaries",
-        }
-        return [_suite(parts[key], phrase) for key, phrase in phrases.items() if key in parts]
+    def clause(self) -> str:
+        """The title as a clause to append, such as ", under flip label". No attack gives ""."""
+        phrase = self.title[0].lower() + self.title[1:]
+        if len(self.adversaries) > 1:
+            return f", in the {phrase}"
+        return "" if min(self.adversaries).name == "identity" else f", {phrase}"
 
 
-def find_studies(runs: Sequence[Run], baseline: str | None = None) -> list[Study]:
-    """Without a `baseline`, each study's is its first method that has a result."""
-    counted = [run for run in runs if run.status not in ("repeated", "refused")]
-    known = dict.fromkeys(name for r in counted for name in (r.method.family, str(r.method)))
+def alone(adversary: Label) -> Suite:
+    return Suite(under(adversary), frozenset([adversary]))
+
+
+def find_studies(runs: pd.DataFrame, baseline: str | None = None) -> list[Comparison]:
+    """The runs that count, by study. A study's default baseline is its first finished method."""
+    runs = runs.loc[~runs.status.isin(["repeated", "refused"]), [c for c in runs if "." not in c]]
+    known = dict.fromkeys(name for m in runs.method.unique() for name in (m.family, str(m)))
     if baseline is not None and baseline not in known:
         raise InputError(f"No method is called {baseline!r}. {suggest(baseline, known)}")
-    studies = []
-    for label, own in grouped(counted, lambda run: run.study).items():
-        own, unmoved = _without_idle_settings(own)
-        first = next((run for run in own if run.result), own[0]).method.family
-        studies.append(Study(label, own, baseline or first, unmoved))
-    return studies
+    if runs.empty:
+        return []
+    # Rows are taken faster from Python's strings than from Arrow's.
+    runs = runs.astype(dict.fromkeys(runs.select_dtypes(exclude=["number", "bool"]), object))
+    runs = runs.assign(family=[m.family for m in runs.method], eligible=runs.defense != "oracle")
+    studies = _without_idle_settings(runs).copy().groupby("study", sort=False)
+    return [Comparison(_with_context(own, baseline).copy()) for _, own in studies]
 
 
-def with_suites(studies: Iterable[Study]) -> list[tuple[Study, Suite]]:
-    return [(study, suite) for study in studies for suite in study.suites]
+def side_by_side(suites: Iterable[Comparison]) -> Comparison:
+    """Suites of different studies, with a point for each."""
+    return Comparison(pd.concat(suite.runs.assign(point=suite.runs.study) for suite in suites))
 
 
-def _suite(runs: Sequence[Run], phrase: str) -> Suite:
-    """`phrase` describes the adversaries in the title, given their count and their names."""
-    adversaries = sorted({run.adversary for run in runs}, key=lambda label: label.order)
-    if (count := len(adversaries)) > 1:
-        named = list(map(spoken, adversaries))
-        if count > MOST_NAMED:
-            named[MOST_NAMED - 1 :] = [f"{count - MOST_NAMED + 1} more"]
-        whom = phrase.format(count=count, names=f" ({listing(named)})")
-        return Suite(f"Worst case over {whom}", runs)
-    return Suite(under(*adversaries), runs)
+def curves(runs: pd.DataFrame, part: str) -> list[Comparison]:
+    """A comparison along each swept number of a `part`: "study", "adversary" or "method".
 
-
-def _without_idle_settings(runs: Sequence[Run]) -> tuple[list[Run], list[Label]]:
-    """The runs to show, and the methods whose scores were the same at every swept value.
-
-    A grid gives every method every value, also one that ignores it. Such a method is shown once.
+    A method that has no such number stands at each of its values.
     """
-    kept, unmoved = [], []
-    for own in grouped(runs, lambda run: run.method.family).values():
-        cells = grouped(own, lambda run: (run.adversary, run.seed)).values()
-        if all(len(cell) > 1 and all(_agree(run, cell[0]) for run in cell) for cell in cells):
-            unmoved.append(own[0].method)
-            own = [replace(cell[0], method=replace(own[0].method, axes=())) for cell in cells]
-        kept += own
-    return kept, unmoved
+    steps = [
+        (one, one.without(a), a, value) for one in runs[part].unique() for a, value in one.axes
+    ]
+    if not steps:
+        return []
+    runs = runs.drop(columns="point")
+    swept = runs.merge(pd.DataFrame(steps, columns=[part, "rest", "axis", "point"]), on=part)
+    swept[part] = swept.rest
+    if part == "adversary":
+        swept["suite"] = swept.adversary.map(alone)
+    fixed = runs.loc[[part == "method" and not method.axes for method in runs.method]]
+    return [
+        Comparison(pd.concat([own, *(fixed.assign(point=p) for p in set(own.point))]), axis)
+        for (axis, *_), own in swept.groupby(["axis", "study", "suite"], sort=False)
+        if own.point.nunique() > 1 and own.finished.any()
+    ]
 
 
-def _agree(one: Run, other: Run) -> bool:
-    scores = "test", "leakage"
-    return bool(one.result) and all(one.result.get(s) == other.result.get(s) for s in scores)
+def _with_context(runs: pd.DataFrame, baseline: str | None) -> pd.DataFrame:
+    """A study's runs, with columns for what holds of the whole study or of a run's suite.
+
+    Where all of the FLEA paper's adversaries ran at full strength, the weakened ones count among
+    the others, so that the first suite's worst case is the paper's statistic.
+    """
+    is_named = runs.attack.isin(PAPER_ADVERSARIES)
+    is_published = is_named & (runs.strength == 1)
+    has_all = runs.adversary[is_published].nunique() == len(PAPER_ADVERSARIES)
+    is_other = ~(is_published if has_all else is_named)
+    phrases = {
+        False: "the FLEA paper's {count} adversaries" if has_all else "{count} adversaries",
+        True: "{count} other adversaries ({names})"
+        if is_published.any()
+        else "{count} adversaries",
+    }
+    suites = {
+        key: _suite(set(runs.adversary[is_other == key]), phrases[key]) for key in {*is_other}
+    }
+    has_trade_off = any(method.axes for method in runs.method)
+    constraint, protocol = runs.constraint.iloc[0], runs.protocol.iloc[0]
+    as_published = protocol == "published" and not has_trade_off
+    return runs.assign(
+        point="",
+        suite=is_other.map(suites),
+        is_other_attack=is_other,
+        has_trade_off=has_trade_off,
+        criterion=fairness(constraint) if as_published else GAPS[constraint],
+        baseline=baseline or runs.family.iloc[runs.finished.argmax()],
+        scored_apart=runs.scored_apart.any(),
+    )
+
+
+def _suite(adversaries: set[Label], phrase: str) -> Suite:
+    """`phrase` describes several adversaries in the title, given their count and their names."""
+    if (count := len(adversaries)) == 1:
+        return alone(*adversaries)
+    named = list(map(spoken, sorted(adversaries)))
+    if count > MOST_NAMED:
+        named[MOST_NAMED - 1 :] = [f"{count - MOST_NAMED + 1} more"]
+    whom = phrase.format(count=count, names=listing(named))
+    return Suite(f"Worst case over {whom}", frozenset(adversaries))
+
+
+def _without_idle_settings(runs: pd.DataFrame) -> pd.DataFrame:
+    """Show a method once if it scored the same at every swept value, and name its `idle_setting`.
+
+    A grid gives every method every value, also one that ignores it.
+    """
+    cell = ["study", "family", "adversary", "seed"]
+    cells = runs.groupby(cell, sort=False)
+    agree = runs.finished & (cells.outcome.transform("nunique") == 1)
+    agree &= runs.duplicated(cell, keep=False)
+    is_idle = agree.groupby([runs.study, runs.family], sort=False).transform("all")
+    idle = [m.axes[0][0] if flag else None for m, flag in zip(runs.method, is_idle, strict=True)]
+    runs = runs.assign(idle_setting=idle, method=list(map(Label.without, runs.method, idle)))
+    return runs[~(is_idle & runs.duplicated(cell))]

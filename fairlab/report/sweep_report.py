@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import matplotlib
+import pandas as pd
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
@@ -15,13 +16,14 @@ from fairlab.output.spreadsheets import write_csv
 from fairlab.report import csv_files, markup, sentences
 from fairlab.report.blocks import Block, Bold, Drawing, Section, Table, slug
 from fairlab.report.figures.look import COLUMN, STYLE
-from fairlab.report.runs import Run, read_runs, renamed
-from fairlab.report.sections import arrange, choice
+from fairlab.report.runs import read_runs, renamed
+from fairlab.report.sections import arrange, probed
 from fairlab.report.studies import find_studies
-from fairlab.store.cells import Cell, read_cells
+from fairlab.speed.garbage import without_collection
+from fairlab.store.cells import read_cells
 from fairlab.store.receipts import Receipt
 
-MOST_FIGURES = 16  # by default, since drawing is most of a report's time
+_MOST_FIGURES = 16  # by default, since drawing is most of a report's time
 _MOST_FINDINGS = 4  # in the opening
 
 
@@ -29,15 +31,6 @@ _MOST_FINDINGS = 4  # in the opening
 class Picture:
     png: bytes
     inches: float  # its width
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A cell that has no result to show."""
-
-    status: str
-    error: str
-    folder: str  # below the report's root
 
 
 def write_report(
@@ -51,24 +44,39 @@ def write_report(
     all_figures: bool = False,
 ) -> list[str]:
     """Report on every run below `root`. Returns the lines that a terminal should show."""
-    cells, names = read_cells(root), names or {}
-    readable = [cell for cell in cells if "run" in cell.settings]
-    if not readable:
-        raise InputError(f"No run's result.json lies in or below {root}. Name a sweep's folder.")
-    runs = renamed(read_runs(readable, root), names)
-    studies = find_studies(runs, baseline and names.get(baseline, baseline))
-    sections = _with_file_names(arrange(studies, leakage_budget))
+    with without_collection():  # the collector would search all cells over and over
+        cells, names = read_cells(root), names or {}
+        if not (readable := [cell for cell in cells if "run" in cell.settings]):
+            raise InputError(
+                f"No run's result.json lies in or below {root}. Name a sweep's folder."
+            )
+        runs = renamed(read_runs(readable, root), names)
+        studies = find_studies(runs, baseline and names.get(baseline, baseline))
+        sections = _with_file_names(arrange(studies, leakage_budget))
     drawings = _by_importance(sections)
-    drawn = drawings if all_figures else drawings[:MOST_FIGURES]
+    drawn = drawings if all_figures else drawings[:_MOST_FIGURES]
     lead = drawings[0] if drawings else None
-    problems = _problems(cells, runs, root)
+    problems = runs.loc[runs.status != "ok", ["status", "error", "folder"]].to_dict("records") + [
+        {"status": cell.status, "error": cell.error, "folder": cell.folder.relative_to(root)}
+        for cell in cells
+        if "run" not in cell.settings
+    ]
     finished, undrawn = len(cells) - len(problems), len(drawings) - len(drawn)
 
     with Receipt(out, "report").replacing() as draft:
-        pictures = {drawing.name: _save(drawing, draft / "figures", pdf) for drawing in drawn}
-        _write_sources(draft, [block for section in sections for block in section.blocks], pictures)
+        pictures = {drawing: _save(drawing, draft / "figures", pdf) for drawing in drawn}
+        shown = [block for section in sections for block in section.blocks]
+        tables = [block for block in shown if isinstance(block, Table)]
+        figures = [block for block in shown if isinstance(block, Drawing) and block in pictures]
+        _write_floats(draft, "tables", {table.name: markup.latex_table(table) for table in tables})
+        _write_floats(
+            draft,
+            "figures",
+            {f.name: markup.latex_figure(f, pictures[f].inches > COLUMN) for f in figures},
+        )
+        (draft / "tables.md").write_text("\n".join(map(markup.markdown, tables)), "utf-8")
         if lead:
-            _write_card(draft / "summary", pictures[lead.name])
+            _write_card(draft / "summary", pictures[lead])
         write_csv(draft / "results.csv", csv_files.results(runs))
         write_csv(draft / "worst_case.csv", csv_files.worst_cases(studies))
         write_csv(draft / "differences.csv", csv_files.differences(studies))
@@ -76,7 +84,7 @@ def write_report(
             draft / "report.html",
             "report.html",
             title=f"Report on {root.resolve().name}",
-            scope=sentences.scope(studies) if studies else "",
+            scope=sentences.scope(pd.concat(study.runs for study in studies)) if studies else "",
             opening=_opening(sections),
             lead=lead,
             legends=_legends(sections, lead, pictures),
@@ -89,7 +97,7 @@ def write_report(
         )
     lines = []
     if leakage_budget is not None:
-        lines = [f"{s.label}: {text}" for s in studies if (text := choice(s, leakage_budget))]
+        lines = [sentences.choice(own[0], leakage_budget) for own in map(probed, studies) if own]
         lines = lines or ["No run here measured leakage, so the budget selects nothing."]
     if undrawn:
         lines.append(f"fairlab.report --all-figures draws {undrawn} more figures.")
@@ -129,28 +137,17 @@ def _opening(sections: Sequence[Section]) -> list[str]:
 
 
 def _legends(
-    sections: Sequence[Section], lead: Drawing | None, drawn: Collection[str]
-) -> dict[str, dict[str, str]]:
+    sections: Sequence[Section], lead: Drawing | None, drawn: Collection[Drawing]
+) -> dict[Block, str]:
     """The text below each table and figure on the page. A section defines each measure once."""
-    legends: dict[str, dict[str, str]] = {"tables": {}, "figures": {}}
+    legends = {}
     for section in sections:
         known: set[str] = set()
         for block in sorted(section.blocks, key=lambda block: block is not lead):
-            kind = "tables" if isinstance(block, Table) else "figures"
-            if kind == "tables" or block.name in drawn:
-                legends[kind][block.name] = block.legend(known)
+            if isinstance(block, Table) or block in drawn:
+                legends[block] = block.legend(known)
                 known.update(block.definitions)
     return legends
-
-
-def _problems(cells: Sequence[Cell], runs: Sequence[Run], root: Path) -> list[Problem]:
-    """The runs that are not ok, and the cells whose settings can't even be read."""
-    unfinished = [Problem(r.status, str(r.error), r.folder) for r in runs if r.status != "ok"]
-    return unfinished + [
-        Problem(cell.status, str(cell.error), cell.folder.relative_to(root).as_posix())
-        for cell in cells
-        if "run" not in cell.settings
-    ]
 
 
 def _save(drawing: Drawing, folder: Path, pdf: bool) -> Picture:
@@ -181,26 +178,11 @@ def _write_card(folder: Path, picture: Picture) -> None:
         RecordWriter(file).write(event.SerializeToString())
 
 
-def _write_sources(out: Path, blocks: Sequence[Block], pictures: Mapping[str, Picture]) -> None:
-    """Each table and figure as a LaTeX float in a file of its own, and all of a kind in one."""
-    tables = [block for block in blocks if isinstance(block, Table)]
-    drawn = [block for block in blocks if isinstance(block, Drawing) and block.name in pictures]
-    floats = {
-        "tables": {table.name: markup.latex_table(table) for table in tables},
-        "figures": {
-            d.name: markup.latex_figure(d, pictures[d.name].inches > COLUMN) for d in drawn
-        },
-    }
-    for kind, texts in floats.items():
-        (out / kind).mkdir(exist_ok=True)
-        for name, text in texts.items():
-            (out / kind / f"{name}.tex").write_text(text, "utf-8")
-        (out / f"{kind}.tex").write_text(
-            "\\clearpage\n".join(_in_batches(list(texts.values()))), "utf-8"
-        )
-    (out / "tables.md").write_text("\n".join(map(markup.markdown, tables)), "utf-8")
-
-
-def _in_batches(floats: Sequence[str], size: int = 16) -> list[str]:
-    """LaTeX gives up when too many floats wait for a page."""
-    return ["\n".join(floats[start : start + size]) for start in range(0, len(floats), size)]
+def _write_floats(out: Path, kind: str, floats: Mapping[str, str]) -> None:
+    """Each LaTeX float in a file of its own, and all in one."""
+    (out / kind).mkdir(exist_ok=True)
+    for name, text in floats.items():
+        (out / kind / f"{name}.tex").write_text(text, "utf-8")
+    texts = list(floats.values())  # LaTeX gives up when too many of them wait for a page
+    batches = ("\n".join(texts[start : start + 16]) for start in range(0, len(texts), 16))
+    (out / f"{kind}.tex").write_text("\\clearpage\n".join(batches), "utf-8")

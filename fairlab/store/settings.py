@@ -17,12 +17,12 @@ def method_name(run: dict[str, Any]) -> str:
     return strategy if is_learner or is_defense else f"{defense}-{learner}"
 
 
-def flatten(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested dictionaries as one, with dotted keys."""
+def flatten(nested: dict[str, Any], prefix: str = "", whole: str = "") -> dict[str, Any]:
+    """Nested dictionaries as one, with dotted keys. A dictionary called `whole` stays one value."""
     flat: dict[str, Any] = {}
     for key, value in nested.items():
-        if isinstance(value, dict):
-            flat |= flatten(value, f"{prefix}{key}.")
+        if isinstance(value, dict) and key != whole:
+            flat |= flatten(value, f"{prefix}{key}.", whole)
         else:
             flat[f"{prefix}{key}"] = value
     return flat

@@ -23,7 +23,7 @@ AXES = {
     "adversary.strength": [0.5, 1],
 }
 DRAWN = 3  # sweeps whose figures are made too
-WIDTHS = {"pcgrad": 64, "erase": 1}
+WIDTHS = {"pcgrad": 64, "erase": 8, "flea": 1}
 
 
 def write_sweep(write_run, rng):

@@ -4,11 +4,9 @@ import pytest
 from scipy import stats
 
 from fairlab.errors import InputError
-from fairlab.report.comparisons import Suite
+from fairlab.report.comparisons import Comparison
 from fairlab.report.csv_files import differences, worst_cases
-from fairlab.report.measures import ACCURACY, fairness
-from fairlab.report.naming import PAPER_ADVERSARIES, Label
-from fairlab.report.runs import Run
+from fairlab.report.naming import PAPER_ADVERSARIES
 
 
 def test_the_worst_case_of_the_published_runs_is_the_published_statistic(shared):
@@ -17,18 +15,17 @@ def test_the_worst_case_of_the_published_runs_is_the_published_statistic(shared)
         pd.read_csv(shared / f"reference/flea_published{part}.csv").query("n_corrupted == 2")
         for part in ("", "_summary")
     )
-    runs = []
-    for row in published.to_dict("records"):
-        method, attack = (Label(n, n) for n in (str([row[k] for k in keys]), row["adversary"]))
-        runs.append(Run(method, method, attack, row["seed"], "ok", None, "", {}, {}, {"test": row}))
-    suite = Suite("", runs)
-    families = [method.family for method in suite.methods]
-    rows = [families.index(str(row)) for row in summary[keys].to_numpy().tolist()]
-    assert len(rows) > 100
-    for measure in (ACCURACY, fairness("demographic_parity")):
-        mean, deviation, _ = suite.summary(measure)
-        np.testing.assert_allclose(mean[rows], summary[f"{measure.name}_mean"], atol=0.006)
-        np.testing.assert_allclose(deviation[rows], summary[f"{measure.name}_std"], atol=0.006)
+    runs = published.assign(
+        method=list(map(str, published[keys].to_numpy().tolist())),
+        accuracy=100 * published.accuracy,
+        fairness=100 - 100 * published.dp_gap,
+        **{"gap": 0.0, "leakage": 0.0, "majority": 0.0, "point": "", "scored": 1, "eligible": True},
+    )
+    found = Comparison(runs).summary.loc[list(map(str, summary[keys].to_numpy().tolist()))]
+    assert len(found) > 100
+    for name in ("accuracy", "fairness"):
+        np.testing.assert_allclose(found[name], summary[f"{name}_mean"], atol=0.006)
+        np.testing.assert_allclose(found[f"{name}_std"], summary[f"{name}_std"], atol=0.006)
 
 
 @pytest.mark.parametrize("last", [None, {"status": "failed", "test": None}, {"gap": None}])

@@ -10,7 +10,7 @@ from matplotlib.text import Text
 from fairlab.report.blocks import Bold, Drawing, Table
 from fairlab.report.figures.look import STYLE
 from fairlab.report.naming import PAPER_ADVERSARIES
-from fairlab.report.table_parts import has_bold
+from fairlab.report.sections import arrange
 
 
 def drawn(drawing):
@@ -105,19 +105,20 @@ def test_datasets_stand_side_by_side_and_a_method_keeps_its_colour(write_run, re
     assert able != mine == mine_again
 
 
-def test_one_bit_never_competes_with_a_wide_representation(write_run, read_sections, read_blocks):
+def test_a_stored_leakage_of_one_bit_wins_nothing(write_run, read_studies, read_blocks):
     for strategy, worst, width in (("pooled", 0.9, 128), ("pcgrad", 0.8, 128), ("erase", 0.51, 1)):
-        write_run(strategy=strategy, leakage={"worst": worst, "width": width, "chance": 0.5})
-    assert "pcgrad has the lowest leakage (width 128, chance 50%)" in read_sections()[0].findings[0]
+        leakage = {"worst": worst, "validation_worst": worst, "width": width, "chance": 0.5}
+        validation = {"accuracy": 0.8, "majority_accuracy": 0.6}
+        write_run(strategy=strategy, leakage=leakage, validation=validation)
+    choice, finding = arrange(read_studies(), 0.6)[0].findings
+    assert "no run within a leakage of 60.0%" in choice
+    assert "pcgrad has the lowest leakage (width 128, chance 50%)" in finding
     tables = read_blocks(Table)
     assert bold(tables["leakage"]) == ["80.0"]
-    assert [row[0] for row in tables["leakage"].rows[-2:]] == ["One bit", "erase"]
+    assert [row[0] for row in tables["leakage"].rows] == ["pooled", "pcgrad"]
     assert tables["differences"].rows[-1] == ["erase", "+0.0", "+0.0", "n/a"]
-    panels = drawn(read_blocks(Drawing)["trade-off"]).axes[1:]
-    assert [(a.get_xlabel(), len(a.containers)) for a in panels] == [
-        ("Leakage (%)", 2),
-        ("One-bit leakage (%)", 1),
-    ]
+    _, panel = drawn(read_blocks(Drawing)["trade-off"]).axes
+    assert (panel.get_xlabel(), len(panel.containers)) == ("Leakage (%)", 2)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +146,7 @@ def test_a_constant_classifier_is_no_winner_and_never_bold(write_run, read_secti
     assert "accuracy of erase is no better than the majority baseline, 60.0%" in finding
     for name in ("scores", "leakage", "differences"):
         table = read_blocks(Table)[name]
-        assert {row[0] for row in table.rows if has_bold([row])} - {"pooled"} == {"pcgrad"}
+        assert {row[0] for row in table.rows if Bold in map(type, row)} - {"pooled"} == {"pcgrad"}
         assert "beat the majority baseline" in table.note
 
 

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import subprocess
@@ -40,6 +41,33 @@ def test_probed_runs_get_curves_a_front_and_a_choice(write_run, tmp_path, capsys
     assert f"erase with seed 0, in {folder.name}" in capsys.readouterr().out
     names = {path.stem for path in (tmp_path / "figures").iterdir()}
     assert {"toy-training-by-epoch", "toy-front"} < names
+
+
+def test_a_run_with_three_classes_has_a_report_and_its_summary_is_in_the_csv(write_run, tmp_path):
+    group = {"count": 50, "accuracy": 0.8, "classes": {c: {"positive_rate": 1 / 3} for c in "xyz"}}
+    test = {"accuracy": 0.8, "majority_accuracy": 0.4, "dp_gap": 0.1, "dp_ratio": None}
+    leakage = {"worst": 0.6, "validation_worst": 0.6, "chance": 0.5, "width": 8}
+    for seed, summary in enumerate([{"gap": 0.04, "gap_interval": [0.01, 0.07]}, None]):
+        scores = test | {"groups": {"a": group, "b": group}}
+        write_run(seed=seed, test=scores, leakage=leakage, summary=summary)
+    main([str(tmp_path), "--leakage-budget", "0.7"])
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "with each class in turn taken as the positive one" in page and "toy-front" in page
+    found = pd.read_csv(tmp_path / "results.csv").filter(like="summary.")
+    assert found.iloc[0].to_dict() == {
+        "summary.gap": 0.04,
+        "summary.gap.low": 0.01,
+        "summary.gap.high": 0.07,
+    }
+
+
+def test_a_sweep_of_which_every_cell_was_refused_has_a_report(write_run, tmp_path):
+    folder = write_run()
+    plan = json.loads((folder / "result.json").read_text()) | {"refused": "No meaning."}
+    (folder / "result.json").unlink()
+    (folder / "cell.json").write_text(json.dumps(plan))
+    main([str(tmp_path)])
+    assert "No meaning." in (tmp_path / "report.html").read_text()
 
 
 def test_a_new_report_removes_its_own_outdated_figures_and_no_others(write_run, tmp_path):

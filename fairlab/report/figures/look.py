@@ -1,22 +1,21 @@
 """What all figures share: their size on a printed page, and each method's colour and marker."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from itertools import count
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from fairlab.report.measures import chance
 from fairlab.report.naming import Label
-from fairlab.report.runs import Run
 
 Look = dict[str, Any]  # Matplotlib's keywords for a line
+Palette = dict[str, Look]  # for each family of methods
 
 STYLE: Any = {
     "font.size": 7.5,
@@ -47,8 +46,6 @@ STYLE: Any = {
 }
 COLUMN, PAGE = 3.3, 6.9  # widths in inches, of a two-column paper
 BAND: Look = {"alpha": 0.15, "linewidth": 0}
-_REFERENCES = {"majority": ":", "chance": "--"}
-_CHARACTER = 0.064  # inches, on average
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart, and four more.
 _COLOURS = (
@@ -56,54 +53,39 @@ _COLOURS = (
     *("#7a5195", "#8c6d31", "#9aa800", "#7f8894"),
 )
 _MARKERS = "sDo^vph<>X"
-_DASHES = ("-", "--", "-.", ":")
 # These methods always get the same slot, so that the figures of separate sweeps agree in a paper.
 _USUAL = {
     **{"pooled": 0, "flea": 1, "consensus": 2, "ensemble": 3, "konstantinov": 4, "dro": 5},
     **{"hterm": 6, "smile_only": 0, "pcgrad": 1, "erase": 2, "naive_adv": 3, "feature_pcgrad": 4},
 }
-_SPARE = (6, 3, 4, 5, 1, 2, 0)  # the order in which other methods take those slots, if they're free
 
 
-@dataclass(frozen=True)
-class Palette:
+def palette_of(methods: Iterable[Label]) -> Palette:
     """One colour and marker for each family of methods, throughout a report."""
-
-    looks: dict[str, Look]
-
-    @classmethod
-    def of(cls, methods: Iterable[Label]) -> Self:
-        names = {method.family: method.name for method in methods}
-        slots: dict[str, int] = {}
-        for family, name in names.items():
-            if name in _USUAL and _USUAL[name] not in slots.values():
-                slots[family] = _USUAL[name]
-        oracle = next((family for family, name in names.items() if name == "oracle"), None)
-        others = [family for family in names if family not in slots and family != oracle]
-        spare = (*_SPARE, *range(len(_SPARE), len(names) + 10))
-        free = [slot for slot in spare if slot not in slots.values()]
-        slots |= dict(zip(others, free, strict=False))
-        size = len(_COLOURS)
-        looks = {
-            family: {
-                "color": _COLOURS[slot % size],
-                "marker": _MARKERS[(slot + slot // size) % size],
-            }
-            for family, slot in slots.items()
+    names = {method.family: method.name for method in methods}
+    first = {_USUAL.get(name, name): family for family, name in reversed(names.items())}
+    usual = {family: slot for slot, family in first.items() if isinstance(slot, int)}
+    free = (slot for slot in count() if slot not in first)
+    palette = {}
+    for family in names:
+        turn, slot = divmod(usual[family] if family in usual else next(free), len(_COLOURS))
+        palette[family] = {
+            "color": _COLOURS[slot],
+            "marker": _MARKERS[(slot + turn) % len(_MARKERS)],
         }
-        return cls(looks | ({oracle: {"color": "black", "marker": "*"}} if oracle else {}))
+    return palette | (
+        {first["oracle"]: {"color": "black", "marker": "*"}} if "oracle" in first else {}
+    )
 
-    def __getitem__(self, method: Label) -> Look:
-        return self.looks[method.family]
 
-    def lines(self, methods: Sequence[Label]) -> list[Look]:
-        """The look of a line for each method. Those of one family differ in their dashes."""
-        looks = []
-        for index, method in enumerate(methods):
-            relatives = sum(other.family == method.family for other in methods[:index])
-            dashes = _DASHES[relatives % len(_DASHES)]
-            looks.append(self[method] | {"linestyle": dashes, "label": str(method)})
-        return looks
+def line_looks(methods: Sequence[Label], palette: Palette) -> dict[Label, Look]:
+    """The look of a line for each method. Those of one family differ in their dashes."""
+    looks = {}
+    for index, method in enumerate(methods):
+        relatives = sum(other.family == method.family for other in methods[:index])
+        dashes = ("-", "--", "-.", ":")[relatives % 4]
+        looks[method] = palette[method.family] | {"linestyle": dashes, "label": str(method)}
+    return looks
 
 
 def canvas(
@@ -116,13 +98,15 @@ def canvas(
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(panels)]
 
 
-def with_legend(figure: Figure, handles: Sequence[Artist]) -> Figure:
-    """Add a legend on top, in as few rows as fit. It names the reference lines too."""
-    lines = (line for axes in figure.axes for line in axes.lines if line.get_gid() == "reference")
-    handles = [*handles, *{line.get_label(): line for line in lines}.values()]
+def with_legend(figure: Figure, extra: Sequence[Artist] = ()) -> Figure:
+    """Add a legend on top, in as few rows as fit, which names each labelled line once."""
+    # Matplotlib calls a line without a label "_child3", and a user's name may begin with "_" too.
+    lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+    named = [line for label, line in lines.items() if not re.match("_child|_nolegend", str(label))]
+    handles = [*extra, *sorted(named, key=lambda line: line.get_gid() == "reference")]
     if not handles:
         return figure
-    room = int(figure.get_figwidth() / _CHARACTER)
+    room = int(figure.get_figwidth() / 0.064)  # characters
     labels = [wrapped(str(handle.get_label()), room - 10) for handle in handles]
     widths = [min(len(label), room - 10) + 7 for label in labels]
     for rows in range(1, len(labels) + 1):
@@ -134,31 +118,15 @@ def with_legend(figure: Figure, handles: Sequence[Artist]) -> Figure:
     return figure
 
 
-def legend_entry(**look: Any) -> Line2D:
-    """An entry of a legend."""
-    return Line2D([], [], **look)
-
-
 def reference(axes: Axes, level: float, label: str, *, upright: bool = False) -> None:
     """A grey line, unless it lies so far off that it would squeeze the data into a corner."""
     low, high = axes.get_xlim() if upright else axes.get_ylim()
     if low - (high - low) / 2 <= level <= high + (high - low) / 2:
         draw = axes.axvline if upright else axes.axhline
-        draw(level, label=label, gid="reference", color="#6b7480", lw=0.8, ls=_REFERENCES[label])
+        dashes = ":" if label == "majority" else "--"
+        draw(level, label=label, gid="reference", color="#6b7480", lw=0.8, ls=dashes)
         axes.update_datalim([(level, level)], updatex=upright, updatey=not upright)
         axes.autoscale_view()
-
-
-def chance_line(axes: Axes, runs: Sequence[Run], *, upright: bool = False) -> None:
-    """The reference line for guessing the group by chance, if any of the runs was probed."""
-    if levels := chance(runs):
-        reference(axes, levels[0], "chance", upright=upright)
-
-
-def hollow(axes: Axes, x: np.ndarray, y: np.ndarray, look: Look) -> None:
-    """Markers for points that lack some of their runs."""
-    if len(x):
-        axes.plot(x, y, marker=look["marker"], color=look["color"], ls="", mfc="white", zorder=4)
 
 
 def wrapped(text: str, width: int) -> str:

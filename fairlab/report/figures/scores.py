@@ -1,100 +1,96 @@
 """Scores by adversary, by method, and along a swept number."""
 
-from collections.abc import Sequence
-
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fairlab.report.comparisons import Suite, over_seeds
+from fairlab.report.comparisons import Comparison
 from fairlab.report.figures.look import (
     BAND,
     Look,
     Palette,
     canvas,
-    chance_line,
-    hollow,
-    legend_entry,
+    line_looks,
     reference,
     with_legend,
     wrapped,
 )
-from fairlab.report.measures import ACCURACY, Measure, measured
-from fairlab.report.series import Series
-from fairlab.report.wording import spoken
-
-_MOST_TICKS = 8
+from fairlab.report.measures import ACCURACY, LEAKAGE, Measure
+from fairlab.report.wording import axis_name, spoken
 
 
-def by_adversary(suite: Suite, measures: Sequence[Measure], palette: Palette) -> Figure:
+def by_adversary(shown: Comparison, palette: Palette) -> Figure:
     """A panel for each measure, and in it a cluster of points for each adversary."""
-    looks: list[Look] = [
-        palette[method] | {"linestyle": "", "label": str(method)} for method in suite.methods
-    ]
-    x = np.arange(len(suite.adversaries))
-    is_wide = len(x) > 4 or len(x) * len(looks) > 16
-    figure, panels = canvas(len(measures), height=1.6, across=1, wide=is_wide)
-    shifts = (np.arange(len(looks)) - (len(looks) - 1) / 2) * min(0.2, 0.8 / len(looks))
-    for axes, measure in zip(panels, measures, strict=True):
-        mean, deviation, _ = over_seeds(suite.scores(measure))
-        for row, look in enumerate(looks):
-            at = x + shifts[row]
-            axes.vlines(
-                at, mean[row] - deviation[row], mean[row] + deviation[row], look["color"], lw=0.8
-            )
-            axes.plot(at, mean[row], markersize=3.5, **look)
-            hollow(axes, at[suite.lacks[row]], mean[row, suite.lacks[row]], look)
+    x, count = np.arange(len(shown.points)), len(shown.methods)
+    is_wide = len(x) > 4 or len(x) * count > 16
+    figure, panels = canvas(len(shown.measured), height=1.6, across=1, wide=is_wide)
+    shifts = (np.arange(count) - (count - 1) / 2) * min(0.2, 0.8 / count)
+    lines = _lines(shown, palette)
+    for axes, measure in zip(panels, shown.measured, strict=True):
+        for (own, look), shift in zip(lines, shifts, strict=True):
+            low, high = _plot(axes, x + shift, own, measure, look | {"linestyle": "", "ms": 3.5})
+            axes.vlines(x + shift, low, high, look["color"], lw=0.8)
         for place in x[1::2]:
             axes.axvspan(place - 0.5, place + 0.5, color="#f4f6f9", linewidth=0, zorder=0)
         axes.set(xticks=[], xlim=(-0.5, len(x) - 0.5))
-        _describe(axes, measure, [suite])
+        _describe(axes, measure, shown)
     room = (112 if is_wide else 46) // len(x)
-    names = [spoken(one).replace("strength=", "") for one in suite.adversaries]
+    names = [spoken(one).replace("strength=", "") for one in shown.points]
     if room < 9:
         panels[-1].set_xticks(x, [wrapped(name, 24) for name in names], rotation=90, fontsize=6.5)
     else:
         panels[-1].set_xticks(x, [wrapped(name, room) for name in names], fontsize=7)
     panels[-1].grid(False, axis="x")
     panels[-1].tick_params(axis="x", length=0)
-    return with_legend(figure, [legend_entry(**look) for look in looks])
+    return with_legend(figure)
 
 
-def by_method(suite: Suite, measures: Sequence[Measure], palette: Palette) -> Figure:
+def by_method(suite: Comparison, palette: Palette) -> Figure:
     """A panel for each measure, and in it a line for each method."""
     names = [wrapped(str(method), 36) for method in suite.methods]
     height = 0.6 + 0.16 * len(names) * max(1 + name.count("\n") for name in names)
-    figure, panels = canvas(len(measures), height=height, across=4)
-    for axes, measure in zip(panels, measures, strict=True):
-        mean, deviation, _ = suite.summary(measure)
-        for row, method in enumerate(suite.methods):
-            fill: Look = {} if suite.is_complete[row] else {"markerfacecolor": "white"}
-            axes.errorbar(mean[row], row, xerr=deviation[row], **palette[method], **fill)
+    figure, panels = canvas(len(suite.measured), height=height)
+    for axes, measure in zip(panels, suite.measured, strict=True):
+        for row, (method, own) in enumerate(suite.summary.iterrows()):
+            look: Look = palette[method.family] | {"mfc": None if own.complete else "white"}
+            axes.errorbar(own[measure.column], row, xerr=own[f"{measure.column}_std"], **look)
         axes.set(xlabel=f"{measure.title} (%)", ylim=(len(names) - 0.4, -0.6))
         axes.set_yticks(range(len(names)), names if axes is panels[0] else [])
         axes.tick_params(axis="y", length=0)
-    reference(panels[0], suite.majority, "majority", upright=True)
-    return with_legend(figure, [])
+    reference(panels[0], suite.runs.majority.mean(), "majority", upright=True)
+    return with_legend(figure)
 
 
-def along(series: Series, palette: Palette) -> Figure:
+def along(curve: Comparison, palette: Palette) -> Figure:
     """A panel for each measure, and in it a curve for each method."""
-    suites, x = list(series.points.values()), np.array(list(series.points))
-    measures = measured(series.study.measures, series.runs) or [ACCURACY]
-    looks = palette.lines(series.methods)
-    lacking = series.aligned(suite.is_complete for suite in suites) == 0
-    figure, panels = canvas(len(measures))
-    for axes, measure in zip(panels, measures, strict=True):
-        mean, deviation, _ = series.summary(measure)
+    x, lines = np.array(curve.points), _lines(curve, palette)
+    figure, panels = canvas(len(curve.measured))
+    for axes, measure in zip(panels, curve.measured, strict=True):
         _scale(axes, x)
-        for row, look in enumerate(looks):
-            axes.plot(x, mean[row], **look)
-            low, high = mean[row] - deviation[row], mean[row] + deviation[row]
-            axes.fill_between(x, low, high, color=look["color"], **BAND)
-            hollow(axes, x[lacking[row]], mean[row, lacking[row]], look)
-        name = series.axis_name.removeprefix("the ")
-        axes.set_xlabel(name.capitalize())
-        _describe(axes, measure, suites)
-    return with_legend(figure, [legend_entry(**look) for look in looks])
+        for own, look in lines:
+            axes.fill_between(x, *_plot(axes, x, own, measure, look), color=look["color"], **BAND)
+        axes.set_xlabel(axis_name(curve.axis).capitalize())
+        _describe(axes, measure, curve)
+    return with_legend(figure)
+
+
+def _lines(shown: Comparison, palette: Palette) -> list[tuple[pd.DataFrame, Look]]:
+    """Each method's summary, with a row for every point, and its look."""
+    rows, looks = shown.summary.set_index("point", append=True), line_looks(shown.methods, palette)
+    return [(rows.loc[method].reindex(shown.points), look) for method, look in looks.items()]
+
+
+def _plot(
+    axes: Axes, x: np.ndarray, rows: pd.DataFrame, measure: Measure, look: Look
+) -> tuple[np.ndarray, np.ndarray]:
+    """Plot a method's means, hollow where runs are lacking. Returns the ends of their spread."""
+    mean, spread = rows[measure.column].to_numpy(), rows[f"{measure.column}_std"].to_numpy()
+    axes.plot(x, mean, **look)
+    if (lacks := rows.complete.eq(False).to_numpy()).any():
+        hollow: Look = look | {"linestyle": "", "label": None, "mfc": "white", "zorder": 4}
+        axes.plot(x[lacks], mean[lacks], **hollow)
+    return mean - spread, mean + spread
 
 
 def _scale(axes: Axes, x: np.ndarray) -> None:
@@ -107,14 +103,14 @@ def _scale(axes: Axes, x: np.ndarray) -> None:
     spaced = axes.xaxis.get_transform().transform(x[:, None]).ravel()
     ticks = [0]
     for index in range(1, len(x)):
-        if spaced[index] - spaced[ticks[-1]] >= np.ptp(spaced) / _MOST_TICKS:
+        if spaced[index] - spaced[ticks[-1]] >= np.ptp(spaced) / 8:
             ticks.append(index)
     axes.set_xticks(x[ticks], [f"{value:g}" for value in x[ticks]])
 
 
-def _describe(axes: Axes, measure: Measure, suites: Sequence[Suite]) -> None:
+def _describe(axes: Axes, measure: Measure, shown: Comparison) -> None:
     axes.set_ylabel(wrapped(f"{measure.title} (%)", 24))
     if measure == ACCURACY:
-        reference(axes, float(over_seeds(np.array([s.majority for s in suites])).mean), "majority")
-    elif measure.is_leakage:
-        chance_line(axes, suites[0].runs)
+        reference(axes, shown.runs.majority.mean(), "majority")
+    elif measure == LEAKAGE:
+        reference(axes, shown.runs.chance.min(), "chance")

@@ -1,89 +1,67 @@
 """Accuracy against a gap, or against leakage."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from fairlab.report.comparisons import Suite
-from fairlab.report.figures.look import (
-    BAND,
-    Look,
-    Palette,
-    canvas,
-    chance_line,
-    legend_entry,
-    reference,
-    with_legend,
-    wrapped,
-)
-from fairlab.report.measures import ACCURACY, Measure
-from fairlab.report.pareto import accuracy_limit, on_front
-from fairlab.report.runs import Run
-
-Panel = tuple[str, Suite, Measure]  # its title, its runs, and what accuracy is set against
+from fairlab.report.comparisons import Comparison
+from fairlab.report.figures.look import BAND, Look, Palette, canvas, reference, with_legend, wrapped
+from fairlab.report.measures import LEAKAGE, Measure
+from fairlab.report.pareto import accuracy_limit, best_within, on_front
 
 
-def trade_offs(panels: Sequence[Panel], palette: Palette, across: int = 3) -> Figure:
-    """A curve for each family of methods with a swept setting, and a point for each other one."""
-    families = {method.family: method for _, suite, _ in panels for method in suite.methods}
-    handles = [
-        legend_entry(**palette[method], linestyle="-" if method.axes else "", label=family)
-        for family, method in families.items()
-    ]
+def trade_offs(shown: Comparison, palette: Palette) -> Figure:
+    """A curve for each family of methods with a swept setting, and a point for each other one.
+
+    There is a panel for each study and each measure that accuracy can be set against.
+    """
+    studies = shown.parts("point")
+    panels = [(name, own, m) for name, own in studies.items() for m in own.measures[1:]]
+    across = 2 if LEAKAGE in panels[0][1].measures else 3
     figure, places = canvas(len(panels), height=2.3, across=across)
-    for axes, (title, suite, measure) in zip(places, panels, strict=True):
-        x, y = suite.summary(measure), suite.summary(ACCURACY)
-        centres, radii = np.stack([x.mean, y.mean], 1), np.stack([x.deviation, y.deviation], 1)
-        family = np.array([method.family for method in suite.methods])
-        for name, method in families.items():
-            rows = (family == name) & np.isfinite(centres).all(axis=1)
-            if rows.any():
-                spread = np.nan_to_num(radii[rows])
-                _family(axes, centres[rows], spread, suite.is_complete[rows], palette[method])
-        axes.set_title(
-            wrapped(title, 100 // min(len(panels), across, 3) if len(panels) > 1 else 48)
-        )
-        _describe(axes, suite, measure)
-    return with_legend(figure, handles)
+    for axes, (name, study, measure) in zip(places, panels, strict=True):
+        known = study.summary.dropna(subset=[measure.column, "accuracy"])
+        for family, own in known.groupby(lambda method: method.family, sort=False):
+            _family(axes, own, [measure.column, "accuracy"], palette[family])
+        axes.set_title(wrapped(str(name), 100 // min(max(len(panels), 2), across)))
+        _describe(axes, study.runs, measure)
+    dashes = {method.family: "-" if method.axes else "" for method in shown.methods}
+    return with_legend(
+        figure, [Line2D([], [], ls=dashes[f], label=f, **palette[f]) for f in dashes]
+    )
 
 
-def front(
-    suite: Suite, measures: Sequence[Measure], chosen: Run | None, palette: Palette
-) -> Figure:
+def front(suite: Comparison, budget: float, palette: Palette) -> Figure:
     """A point for each run, pale where another is both more accurate and leaks less."""
-    families = {method.family: method for method in suite.methods}
-    ring: Look = {"marker": "o", "markersize": 10, "fillstyle": "none", "color": "black"}
-    handles = [
-        legend_entry(**palette[m], linestyle="", label=family) for family, m in families.items()
-    ]
-    if chosen:
-        handles.append(legend_entry(**ring, linestyle="", label="chosen on validation data"))
-    figure, panels = canvas(len(measures), height=2.4)
-    for axes, measure in zip(panels, measures, strict=True):
-        runs = [run for run in suite.runs if np.isfinite(measure.of(run))]
-        x, y = (np.array([m.of(run) for run in runs]) for m in (measure, ACCURACY))
-        is_best = on_front(y, x)
-        axes.step(np.sort(x[is_best]), np.sort(y[is_best]), where="post", color="#39424e", lw=0.6)
-        for name, method in families.items():
-            own = np.array([run.method.family == name for run in runs])
-            for rows, alpha in ((own & is_best, 1), (own & ~is_best, 0.3)):
-                axes.plot(x[rows], y[rows], linestyle="", alpha=alpha, **palette[method])
-        if chosen and np.isfinite(measure.of(chosen)):
-            axes.plot(measure.of(chosen), ACCURACY.of(chosen), **ring)
-        _describe(axes, suite, measure)
-        _draw_limit(axes, runs)
-    return with_legend(figure, handles)
+    figure, (axes,) = canvas(1, height=2.4)
+    runs = suite.runs.dropna(subset="leakage")
+    runs = runs.assign(is_best=on_front(runs.accuracy.to_numpy(), runs.leakage.to_numpy()))
+    best = runs[runs.is_best].sort_values("leakage")
+    axes.step(best.leakage, best.accuracy, where="post", color="#39424e", lw=0.6)
+    for family, own in runs.groupby("family", sort=False):
+        for rows, look in (
+            (own[own.is_best], {"label": family}),
+            (own[~own.is_best], {"alpha": 0.3}),
+        ):
+            axes.plot(rows.leakage, rows.accuracy, linestyle="", **look, **palette[family])
+    if (chosen := best_within(runs, budget)) is not None:
+        ring: Look = {"markersize": 10, "fillstyle": "none", "label": "chosen on validation data"}
+        axes.plot(chosen.leakage, chosen.accuracy, "ko", **ring)
+    _describe(axes, runs, LEAKAGE)
+    _draw_limit(axes, runs)
+    return with_legend(figure)
 
 
-def _draw_limit(axes: Axes, runs: Sequence[Run]) -> None:
+def _draw_limit(axes: Axes, runs: pd.DataFrame) -> None:
     """The highest accuracy that the groups' base rates allow at each leakage, if it is in view."""
     leakage = np.linspace(*axes.get_xlim(), 200).clip(min=50)
-    limits = [accuracy_limit(leakage / 100, run.get("test.groups")) for run in runs]
+    limits = [accuracy_limit(leakage / 100, groups) for groups in runs.groups]
     if known := [curve for curve in limits if curve is not None]:
         highest = 100 * np.mean(known, axis=0)
         if highest.min() < axes.get_ylim()[1]:
@@ -93,14 +71,10 @@ def _draw_limit(axes: Axes, runs: Sequence[Run]) -> None:
             )
 
 
-def _family(
-    axes: Axes,
-    centres: np.ndarray,
-    radii: np.ndarray,
-    is_complete: np.ndarray,
-    look: Look,
-) -> None:
-    """Draw a family from its means and deviations (points, 2), in the swept setting's order."""
+def _family(axes: Axes, rows: pd.DataFrame, columns: list[str], look: Look) -> None:
+    """Draw a family from its rows of a summary, which stand in the swept setting's order."""
+    centres = rows[columns].to_numpy()
+    radii = rows[[f"{column}_std" for column in columns]].fillna(0).to_numpy()
     colour, (x, y) = look["color"], centres.T
     if len(centres) == 1:
         axes.errorbar(x, y, xerr=radii[:, 0], yerr=radii[:, 1], color=colour, linewidth=0.8)
@@ -109,7 +83,7 @@ def _family(
         if radii.any():
             axes.add_patch(PathPatch(_band(centres, radii), color=colour, **BAND))
     sizes = np.linspace(2.5, 6, len(centres)) if len(centres) > 1 else np.array([5])
-    fills = [colour if complete else "white" for complete in is_complete]
+    fills = [colour if complete else "white" for complete in rows.complete]
     axes.scatter(x, y, sizes**2, fills, marker=look["marker"], edgecolors=colour, lw=0.7, zorder=3)
 
 
@@ -128,9 +102,9 @@ def _band(centres: np.ndarray, radii: np.ndarray) -> Path:
     return Path.make_compound_path(*hulls)
 
 
-def _describe(axes: Axes, suite: Suite, measure: Measure) -> None:
+def _describe(axes: Axes, runs: pd.DataFrame, measure: Measure) -> None:
     axes.set(xlabel=f"{measure.title} (%)", ylabel="Accuracy (%)")
     axes.autoscale_view()
-    reference(axes, suite.majority, "majority")
-    if measure.is_leakage:
-        chance_line(axes, suite.runs, upright=True)
+    reference(axes, runs.majority.mean(), "majority")
+    if measure == LEAKAGE:
+        reference(axes, runs.chance.min(), "chance", upright=True)
