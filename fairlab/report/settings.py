@@ -17,7 +17,7 @@ _OWNERS = {  # of the settings that begin like these. All others belong to the m
     "name": ("run.strategy", "run.adversary", "run.dataset"),  # these begin the labels
     None: (  # these don't change a result
         *("logger.", "objective", "callbacks.model_checkpoint.", "resume", "save_features"),
-        *("cuda_graphs", "trainer.enable_", "trainer.log_", "trainer.profiler", "seed"),
+        *("cuda_graphs", "trainer.enable_", "trainer.log_", "trainer.profiler"),
     ),
 }
 
@@ -55,7 +55,7 @@ def _with_effect(settings: dict[str, Any]) -> dict[str, Any]:
         key: _hashable(value)
         for key, value in settings.items()
         if value not in (None, {}) and _owner(key)
-        if not (value == settings["seed"] and key.endswith(".seed"))
+        if not (value == settings["seed"] and f".{key}".endswith(".seed"))
     }
 
 

@@ -1,14 +1,12 @@
 """A sweep from start to end: plan the cells, launch those that are left, and report."""
 
 import os
-import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from tempfile import mkdtemp
 from threading import Event, Thread
 from typing import Any
 
@@ -25,7 +23,7 @@ from fairlab.sweep.grid import Grid
 from fairlab.sweep.job import Job
 from fairlab.sweep.plan import Task, make_plan
 from fairlab.sweep.resources import check_one_process, share_out
-from fairlab.sweep.slurm import Submissions
+from fairlab.sweep.slurm import jobs_folder
 
 _MOST_NAMED = 20  # the terminal names this many cells that failed alike, and the report all
 
@@ -86,8 +84,8 @@ def _launch(
     if "n_jobs" in config.hydra.launcher:
         config.hydra.launcher.n_jobs = shares.workers
     places = {k: v for k, v in os.environ.items() if k.startswith("FAIRLAB_")}
-    with _jobs_folder(root, Submissions(config.hydra.launcher)) as jobs_folder:
-        job = Job(jobs_folder, Path.cwd(), places, shares.gpus)
+    with jobs_folder(root, config.hydra.launcher) as folder:
+        job = Job(folder, Path.cwd(), places, shares.gpus)
         bounds = [number * len(tasks) // shares.jobs for number in range(shares.jobs + 1)]
         for number, (start, stop) in enumerate(pairwise(bounds)):
             job.assign(number, tasks[start:stop])
@@ -97,19 +95,6 @@ def _launch(
             outcomes = launcher.launch([line] * shares.jobs, initial_job_idx=0)
     for outcome in outcomes:
         _ = outcome.return_value  # raises what a job raised outside its cells
-
-
-@contextmanager
-def _jobs_folder(root: Path, submissions: Submissions) -> Iterator[Path]:
-    """A folder for the jobs' inputs, which stays for as long as a job may need it."""
-    jobs_folder = Path(mkdtemp(prefix=".jobs-", dir=root))
-    try:
-        yield jobs_folder
-    finally:
-        if not (submissions.outlive_sweep and any(jobs_folder.glob("*.batch"))):
-            shutil.rmtree(jobs_folder, ignore_errors=True)
-        elif advice := submissions.advice():
-            print(advice, file=sys.stderr)
 
 
 @contextmanager

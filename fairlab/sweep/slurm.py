@@ -1,24 +1,32 @@
 """The jobs that a sweep has handed to Slurm, which go on without it."""
 
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import mkdtemp
 
 from omegaconf import DictConfig
 
 
-class Submissions:
-    """Learns the jobs' numbers from the scripts that submitit leaves, named `NUMBER_*`."""
+@contextmanager
+def jobs_folder(root: Path, launcher: DictConfig) -> Iterator[Path]:
+    """A folder for the jobs' inputs. It stays if Slurm's jobs may still need it."""
+    is_slurm = launcher._target_.endswith("SlurmLauncher")
+    folder = Path(mkdtemp(prefix=".jobs-", dir=root))
+    earlier = _job_numbers(launcher) if is_slurm else set()
+    try:
+        yield folder
+    finally:
+        if not (is_slurm and any(folder.glob("*.batch"))):
+            shutil.rmtree(folder, ignore_errors=True)
+        elif numbers := " ".join(sorted(_job_numbers(launcher) - earlier)):
+            advice = f"Slurm's jobs go on without this command. To stop them: scancel {numbers}"
+            print(advice, file=sys.stderr)
 
-    def __init__(self, launcher: DictConfig) -> None:
-        self.outlive_sweep = launcher._target_.endswith("SlurmLauncher")
-        self._folder = Path(str(launcher.get("submitit_folder")).partition("%")[0])
-        self._earlier = self._numbers()
 
-    def advice(self) -> str:
-        """How to stop the jobs that this sweep has submitted. It is empty if there are none."""
-        if not (numbers := " ".join(sorted(self._numbers() - self._earlier))):
-            return ""
-        return f"Slurm's jobs go on without this command. To stop them: scancel {numbers}"
-
-    def _numbers(self) -> set[str]:
-        scripts = self._folder.rglob("*_submission.sh") if self.outlive_sweep else ()
-        return {script.name.partition("_")[0] for script in scripts}
+def _job_numbers(launcher: DictConfig) -> set[str]:
+    """Submitit leaves a script for each job, whose name begins with the job's number."""
+    scripts = Path(str(launcher.submitit_folder).partition("%")[0]).rglob("*_submission.sh")
+    return {script.name.partition("_")[0] for script in scripts}
