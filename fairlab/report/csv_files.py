@@ -16,8 +16,9 @@ _ABOUT = {  # the runs' columns that say what a row of statistics is about, and 
 
 def results(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each cell: labels, scores as result.json has them, and the settings that vary."""
-    scores = runs.filter(regex=r"^(?!settings\.).*\.")
-    settings = runs.filter(regex=r"^settings\.(?!run\.)")
+    scores = pd.DataFrame(list(runs.stored), runs.index)
+    settings = pd.DataFrame(list(runs.settings), runs.index, dtype=object).add_prefix("settings.")
+    settings = settings.filter(regex=r"^settings\.(?!run\.)")
     varied = settings.loc[:, settings.nunique(dropna=False) > 1]
     spelt = varied.map(lambda value: list(value) if isinstance(value, tuple) else value)
     names = runs[["study", "method", "adversary", *CHOICES, "seed", "status"]]

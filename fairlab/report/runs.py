@@ -1,7 +1,7 @@
 """The table that a report is built on, with a row for each run.
 
-A column without a dot is for the report: the run's labels, its scores in percent, and the other
-things that `_row` names. Columns such as "test.auc" or "settings.seed" hold what was stored.
+Its columns are a run's study, method and adversary, its scores in percent, and whatever else `_row`
+names.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -69,8 +69,7 @@ def read_runs(cells: Sequence[Cell], root: Path) -> pd.DataFrame:
     runs["error"] = runs.error.astype(object).mask(
         is_repeated, "Another run has the same settings."
     )
-    stored = pd.DataFrame(settings, dtype=object).add_prefix("settings.")
-    return runs.join(stored)[::-1].sort_values(place)
+    return runs[::-1].sort_values(place)
 
 
 def renamed(runs: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
@@ -126,7 +125,8 @@ def _row(cell: Cell, settings: Mapping[str, Any], root: Path) -> dict[str, Any]:
         "fairness": 100 - scores["gap"],
         "fairness_low": 100 - scores["gap_high"],
         "fairness_high": 100 - scores["gap_low"],
-        **stored,
+        "stored": stored,  # the scores as result.json has them
+        "settings": settings,
     }
 
 

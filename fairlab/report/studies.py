@@ -37,7 +37,7 @@ def alone(adversary: Label) -> Suite:
 
 def find_studies(runs: pd.DataFrame, baseline: str | None = None) -> list[Comparison]:
     """The runs that count, by study. A study's default baseline is its first finished method."""
-    runs = runs.loc[~runs.status.isin(["repeated", "refused"]), [c for c in runs if "." not in c]]
+    runs = runs[~runs.status.isin(["repeated", "refused"])]
     known = dict.fromkeys(name for m in runs.method.unique() for name in (m.family, str(m)))
     if baseline is not None and baseline not in known:
         raise InputError(f"No method is called {baseline!r}. {suggest(baseline, known)}")

@@ -242,3 +242,48 @@ def test_each_methods_trend_is_a_finding_of_its_own(write_run, read_sections):
             write_run(0.8, 0.2 / weight, {"fairness": {"weight": weight}}, strategy=strategy)
     _, pooled, flea = read_sections()[0].findings
     assert "pooled goes" in pooled and "flea goes" in flea
+
+
+def test_a_method_with_missing_runs_is_not_bold_under_an_adversary_that_it_faced(
+    write_run, read_blocks
+):
+    for strategy, adversary in product(("pooled", "flea"), ("identity", "flip_label")):
+        write_run(0.7, strategy=strategy, adversary=adversary)
+    write_run(0.99, 0.01, strategy="dro")
+    assert set(bold(read_blocks(Table)["adversaries"])) == {"70.0", "10.0"}
+
+
+def test_a_baseline_that_decides_nothing_is_passed_over_for_another_value(write_run, read_blocks):
+    for weight, accuracy, gap in ((1, 0.8, 0.2), (2, 0.6, 0)):
+        write_run(accuracy, gap, {"fairness": {"weight": weight}}, strategy="pooled")
+    write_run()
+    assert read_blocks(Table)["differences"].title == "Differences from pooled at weight=1"
+
+
+def test_a_value_whose_run_failed_is_not_said_to_change_nothing(write_run, read_sections):
+    for weight, status in ((1, "ok"), (2, "failed")):
+        write_run(settings={"fairness": {"weight": weight}}, status=status)
+    assert read_sections()[0].notices == []
+
+
+def test_the_interval_of_fairness_is_that_of_the_gap_turned_round(write_run, read_blocks):
+    test = {"accuracy": 0.8, "dp_gap": 0.1, "intervals": {"dp_gap": [0.05, 0.2]}}
+    write_run(protocol="published", test=test)
+    assert read_blocks(Table)["scores"].rows[0] == ["flea", "80.0", "90.0", "80.0 to 95.0"]
+
+
+def test_methods_that_were_scored_on_different_rows_are_never_bold(write_run, read_blocks):
+    write_run(0.7, strategy="pooled")
+    write_run(test_dropped={"accuracy": 0.2})
+    assert bold(read_blocks(Table)["scores"]) == []
+
+
+@pytest.mark.parametrize(
+    ("kept", "columns"), [(["1", "2"], ["flea"]), (["0", "1"], ["flea (linear)", "flea (mlp)"])]
+)
+def test_methods_share_a_column_only_if_they_kept_the_same_sources(
+    write_run, read_blocks, kept, columns
+):
+    write_run()
+    write_run(model="mlp", sources={"names": ["0", "1", "2"], "kept": kept, "corrupted": ["0"]})
+    assert read_blocks(Table)["sources"].header[1:] == columns
