@@ -29,7 +29,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-cache
 
 BENCHMARKS := pcgrad surgery own_trainer pictures flea consensus learners estimators datasets audit \
-  assess commands sweeps
+  assess linear_post commands sweeps
 bench: .venv/installed-dev
 	@for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 

@@ -106,10 +106,8 @@ class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
         columns = np.array(getattr(self, "feature_names_in_", ()), dtype=str)
         strength = -1 if self.strength is None else self.strength
         state |= {"strength": strength, "random_state": seed, "columns": columns}
-        with atomic(Path(path)) as scratch:
-            scratch.touch(mode=0o600)
-            with scratch.open("wb") as file:
-                np.savez(file, format=_FORMAT, **state)
+        with atomic(Path(path), private=True) as scratch, scratch.open("wb") as file:
+            np.savez(file, format=_FORMAT, **state)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -22,10 +22,11 @@ def save(model: TrainedModel, path: Path) -> None:
     if not model.needs_group:
         model = replace(model, schema=without_pseudonyms(model.schema))
     parts = {_FORMAT: str(FORMAT).encode(), _MODEL: plain.dumps(model)}
+    has_erasure = False  # which can show the rows that it was fitted to
     if not isinstance(model.predictor, FairModel):
-        parts[_WEIGHTS] = model.predictor.weights()
+        parts[_WEIGHTS], has_erasure = model.predictor.weights(), model.predictor.has_erasure
     try:
-        with atomic(path) as scratch:
+        with atomic(path, private=has_erasure) as scratch:
             with zipfile.ZipFile(scratch, "w") as archive:
                 for name, contents in parts.items():
                     archive.writestr(zipfile.ZipInfo(name), contents)  # without the time

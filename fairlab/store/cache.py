@@ -127,10 +127,8 @@ def _mark_used(path: Path) -> None:
 @contextmanager
 def _writing(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with atomic(path) as scratch:
-        scratch.touch(mode=0o600)
-        with scratch.open("w+b") as file:
-            yield file
+    with atomic(path, private=True) as scratch, scratch.open("w+b") as file:
+        yield file
 
 
 def _make_room(size: int) -> bool:

@@ -7,11 +7,16 @@ from pathlib import Path
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` once the block has ended without an error."""
+def atomic(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once the block has ended without an error.
+
+    Only its owner may read a `private` file.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
+        if private:
+            scratch.touch(mode=0o600)
         yield scratch
         scratch.replace(path)
     finally:

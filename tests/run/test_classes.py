@@ -64,6 +64,7 @@ def test_a_run_learns_every_class_and_reports_what_it_predicts(
     assert (
         test["accuracy"] > 0.65 and test["dp_gap"] < most and result["curves"]["accuracy"][-1] > 0.6
     )
+    assert ("erase" in overrides) == ((tmp_path / "model.pt").stat().st_mode & 0o777 == 0o600)
     print_result(result, tmp_path)
     assert "Decisions for" in capsys.readouterr().out
 

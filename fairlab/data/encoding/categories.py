@@ -64,8 +64,12 @@ class Category:
 
     def indicators(self, values: np.ndarray) -> sparse.csr_array:
         """The sparse features (n, width) before centring, which are higher by `shares[1:]`."""
+        return self._indicators[self._place(values)]
+
+    @cached_property
+    def _indicators(self) -> sparse.csr_array:
         rows = [sparse.eye_array(len(self.shares)), sparse.csr_array([self.shares])]
-        return sparse.vstack(rows, "csr", np.float32)[:, 1:][self._place(values)]
+        return sparse.vstack(rows, "csr", np.float32)[:, 1:]
 
     @cached_property
     def _features(self) -> np.ndarray:
