@@ -16,13 +16,12 @@ from fairlab.report.wording import MOST_NAMED, axis_name, count, few, listing
 
 
 def scope(runs: pd.DataFrame) -> str:
-    """The report's first sentence, which says what the sweep ran."""
+    """The report's opening, which says what the sweep ran."""
     methods, data = few(runs.family, "method"), few((s.family for s in runs.study), "dataset")
     attacks = {adversary.family for adversary in runs.adversary}
     threat = f" under {count(len(attacks), 'adversary', 'adversaries')}" * (attacks != {"identity"})
-    return (
-        f"This sweep runs {methods} on {data}{threat}, with {count(runs.seed.nunique(), 'seed')}."
-    )
+    seeds = count(runs.seed.nunique(), "seed")
+    return f"This sweep runs {methods} on {data}{threat}, with {seeds}.{_older(runs)}"
 
 
 def winner(suite: Comparison) -> list[str]:
@@ -118,6 +117,13 @@ def remarks(runs: pd.DataFrame) -> Iterator[str]:
         example = f", such as {alike.folder.iloc[0]}" if alike.text.nunique() > 1 else ""
         where = f"{count(len(alike), 'run')} of {few(alike.family, 'method')}{example}"
         yield f"{alike.text.iloc[0]} (In {where}.)"
+
+
+def _older(runs: pd.DataFrame) -> str:
+    """A sentence to append, on the studies with runs from other code than the newest run's."""
+    done = runs[runs.finished].sort_index()
+    studies = done.study[~done.code.isin(done.code[-1:])]
+    return f" Runs from older code are in {listing(studies.unique())}." if len(studies) else ""
 
 
 def _where(shown: Comparison) -> str:

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -59,6 +60,13 @@ def test_a_run_with_three_classes_has_a_report_and_its_summary_is_in_the_csv(wri
         "summary.gap.low": 0.01,
         "summary.gap.high": 0.07,
     }
+
+
+def test_the_page_says_which_study_is_from_older_code(write_run, tmp_path):
+    os.utime(write_run(versions={"code": "bbbbbb"}) / "result.json", (1, 1))
+    write_run(versions={"code": "aaaaaa"}, settings={"protocol": {"added": True}})
+    main([str(tmp_path)])
+    assert "Runs from older code are in toy. " in (tmp_path / "report.html").read_text()
 
 
 def test_a_sweep_of_which_every_cell_was_refused_has_a_report(write_run, tmp_path):
