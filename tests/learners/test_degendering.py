@@ -137,7 +137,6 @@ def test_without_the_loss_a_probe_reads_the_group():
         {"fitting": {"max_epochs": -1, "callbacks": EarlyStopping("val/loss")}},
         {"scheduler": OneCycleLR, "fitting": {"callbacks": EarlyStopping("val/loss")}},
     ],
-    ids=str,
 )
 def test_a_new_probe_hardly_reads_the_group_and_the_task_is_learnt(options):
     accuracy, leakage = outcome(**options)

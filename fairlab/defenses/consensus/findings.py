@@ -57,7 +57,7 @@ def strengths(deviations: np.ndarray, risk: float) -> np.ndarray:
     return deviations / limits[np.flatnonzero(ranked > limits).max(initial=0)]
 
 
-def by_class(deviations: np.ndarray, risk: float) -> np.ndarray:
+def two_sided(deviations: np.ndarray, risk: float) -> np.ndarray:
     """`strengths` of deviations that count in either direction, each with half of the risk."""
     return strengths(abs(deviations), risk / 2)
 

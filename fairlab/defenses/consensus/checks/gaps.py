@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairlab.defenses.consensus.findings import Finding, Gravity, by_class, shares
+from fairlab.defenses.consensus.findings import Finding, Gravity, shares, two_sided
 from fairlab.defenses.consensus.relations import Relations
 from fairlab.defenses.consensus.sources import Sources
 
@@ -19,7 +19,7 @@ def broken_gaps(sources: Sources, relations: Relations, risk: float) -> Iterator
     size, deviation = abs(gaps.values), abs(gaps.deviations)
     least = np.interp(relations.variety, (0, 1), (_GRAVE_GAP, _GRAVE_GAP_AMONG_DIVERSE))
     least = least + relations.otherness[:, None] * (_GRAVE_GAP_OF_OTHERS - least)
-    odd = np.minimum(by_class(deviation, risk), size / _ODD_GAP)
+    odd = np.minimum(two_sided(deviation, risk), size / _ODD_GAP)
     grave = np.minimum(
         deviation / relations.grave(risk / 2, size[sources.large].size), size / least
     )

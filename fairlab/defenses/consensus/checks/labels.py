@@ -8,10 +8,10 @@ from scipy.special import ndtri_exp
 from fairlab.defenses.consensus.findings import (
     Finding,
     Gravity,
-    by_class,
     limit,
     shares,
     strengths,
+    two_sided,
 )
 from fairlab.defenses.consensus.relations import Relations, angle
 from fairlab.defenses.consensus.sources import Sources
@@ -81,7 +81,7 @@ def odd_rates(sources: Sources, relations: Relations, risk: float) -> Iterator[F
     offset = abs(seen - np.clip(seen, expected.min(axis=0), expected.max(axis=0)))
     natural = np.maximum(_natural_spread(sources)[:, classes], _LEAST_NATURAL)
     spread = np.sqrt(1 / people + natural**2)
-    strength = np.minimum(by_class(offset / spread, risk), offset / _LEAST_SHIFT)
+    strength = np.minimum(two_sided(offset / spread, risk), offset / _LEAST_SHIFT)
 
     is_mirrored = (abs(np.pi - seen - centre) < 2.5 * spread) & (offset > 5 * spread)
     is_vouched_for = link.seen > np.maximum(link.usual / 2, 2 * np.sqrt(link.noise))

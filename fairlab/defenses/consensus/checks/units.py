@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairlab.defenses.consensus.findings import Finding, Gravity, by_class, shares
+from fairlab.defenses.consensus.findings import Finding, Gravity, shares, two_sided
 from fairlab.defenses.consensus.profiles import Profiles
 from fairlab.defenses.consensus.sources import Sources
 
@@ -42,7 +42,7 @@ def other_units(sources: Sources, profiles: Profiles, risk: float) -> Iterator[F
     is_scaled &= after < before / np.exp(offset.clip(0)) * 0.6
     keeps_shape = after < _SAME_SHAPE * abs(offset) * abs(usual).mean(axis=2)
     deviation = np.nan_to_num(abs(offset) / np.sqrt(noise + natural**2))
-    strength = by_class(np.where(is_scaled & (known >= _FEWEST_VALUES), deviation, 0), risk)
+    strength = two_sided(np.where(is_scaled & (known >= _FEWEST_VALUES), deviation, 0), risk)
 
     for source, number in np.argwhere(strength > 1).tolist():
         column, factor = profiles.numbers[number], np.exp(abs(offset[source, number]))
