@@ -10,6 +10,7 @@ and less the rate that the probabilities foretell, and the m of each kind of rat
 
 from collections.abc import Callable
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -44,13 +45,17 @@ class Dual:
             multipliers = self._minimum(multipliers, windows, bias, temperature)
             decisions = self._surplus(multipliers).argmax(0)
 
-        def value(scale: float) -> float:
+        def outcome(scale: float) -> tuple[float, float, float]:
             hard = self._surplus(scale * multipliers).argmax(0)
             gain = self.weight @ np.take_along_axis(self.worth, hard[None], 0)[0]
-            return gain - windows.charge(self.sample.shares(hard))
+            return gain - windows.charge(self.sample.shares(hard)), gain, scale
 
         # Hard decisions can't split tied rows as soft ones do, so the undivided problem decides.
-        return self._prices(max(_SCALES, key=value) * multipliers)
+        _, gain, scale = max(map(outcome, _SCALES), key=itemgetter(0))
+        prices, constant = self._prices(scale * multipliers), self.worth @ self.weight
+        if gain < constant.max():  # one decision for all has no gap, and is worth more
+            prices[:] = 2 * self.worth.max() * (np.arange(len(constant)) != constant.argmax())
+        return prices
 
     def _predicted(self, decisions: np.ndarray) -> np.ndarray:
         """The expected rates (R, G) of hard (n,) or soft (K, n) decisions."""

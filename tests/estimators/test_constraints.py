@@ -137,6 +137,16 @@ def test_no_monotone_input_ever_turns_a_decision_the_wrong_way(estimator, known,
             assert (sign * (after - before) >= -1e-6).all()
 
 
+def test_no_rule_is_less_accurate_than_one_decision_for_everyone():
+    rng = np.random.default_rng(0)
+    group = rng.random(4000) < 0.25
+    X = pd.DataFrame({"income": rng.normal(-0.8 * group), "late": rng.poisson(0.3 + 1.7 * group)})
+    y = 1.5 * X.income - 0.5 * X.late + rng.logistic(size=4000) > -1
+    with pytest.warns(Notice, match="One decision for nearly everyone"):
+        model = FairClassifier("linear", monotone={"late": -1}).fit(X, y, sensitive_features=group)
+    assert model.score(X, y) >= y.mean() and model.summary_.gap <= 0.02
+
+
 def test_monotone_wins_over_the_bound_and_says_so():
     rng = np.random.default_rng(0)
     group = rng.random(2000) < 0.5
