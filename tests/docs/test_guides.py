@@ -37,7 +37,7 @@ def test_the_training_guide_drops_the_corrupted_sources_and_extends_its_sweep():
     printed = follow(page := "docs/guides/train.md")
     assert_summary_is_as_shown(page, printed)
     leakage = result_in("outputs/first")["leakage"]
-    assert leakage["worst"] > max(0.75, leakage["adversary"])
+    assert leakage["worst"] < leakage["label_only"] + 0.1
     attacked = result_in("outputs/attacked")
     assert dropped_in(attacked) == set(attacked["sources"]["corrupted"])
     assert "27 cells, 9 to run" in printed[-1]

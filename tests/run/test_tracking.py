@@ -35,7 +35,7 @@ def test_a_linear_run_has_curves_by_iteration_that_end_at_its_result(strategy, t
 def test_a_network_logs_each_loss_its_learning_rate_and_its_gradients(tmp_path):
     curves = run(tmp_path, *TABLE, "scheduler=step", "scheduler.step_size=1")["curves"]
     tags = {"train/loss", "train/task", "train/group", "train/lr", "val/loss", "gradients/norm"}
-    assert tags | {"gradients/norm_task", "gradients/norm_group"} <= scalars(tmp_path).keys()
+    assert tags | {"gradients/norm_task", "gradients/norm_mmd"} <= scalars(tmp_path).keys()
     assert curves["train/lr"] == pytest.approx([3e-3 * 0.3**epoch for epoch in range(3)])
     assert min(scalars(tmp_path)).startswith("At a glance/")
 
