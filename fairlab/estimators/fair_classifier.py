@@ -192,7 +192,7 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         if self.max_gap is not None:
             rows = rows[:: -(-len(rows) // _CHECKED_ROWS)]
             scores = self.model_.scored(rows.inputs, rows.group, moved(rows, 0, 0))[1]
-            remedy = "Try a larger max_gap"
+            remedy = "Try a larger max_gap" + " or fewer monotone inputs" * bool(self.monotone)
             remedy += "." if self.group_at_prediction else ", or group_at_prediction=True."
             notice_one_decision(scores.argmax(1), rows, "training rows", remedy)
 
