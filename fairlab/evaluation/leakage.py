@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from fairlab.data.splits import deal_folds
 from fairlab.evaluation.probes import PROBES, guess_groups
 from fairlab.evaluation.separation import CHANCE, Separation, separation
 from fairlab.seeds import stream
@@ -128,17 +129,14 @@ def _three_parts(
     test: Probed, validation: Probed | None, rng: np.random.Generator
 ) -> tuple[Probed, np.ndarray]:
     """All held-out rows, and each one's part: the validation rows, or some of the test people."""
-    people, first, person = np.unique(test.person, return_index=True, return_inverse=True)
-    # The people line up by group, and within it at random, so that each group is dealt evenly.
-    turn = np.lexsort((rng.random(len(people)), test.group[first])).argsort()[person]
     if validation is None or not len(validation.group):
-        return test, turn % 3
+        return test, deal_folds(test.person, 3, rng, [test.group])
     features, group, who = (
         np.concatenate([getattr(test, name), getattr(validation, name)])
         for name in ("features", "group", "person")
     )
-    part = np.append(turn % 2, np.full(len(validation.group), _VALIDATION))
-    return Probed(features, group, None, who), part
+    half = deal_folds(test.person, 2, rng, [test.group])
+    return Probed(features, group, None, who), np.r_[half, [_VALIDATION] * len(validation.group)]
 
 
 def _label_only(pair: Probed) -> float | None:

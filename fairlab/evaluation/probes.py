@@ -1,11 +1,14 @@
 """Fresh classifiers that try to read the protected group from frozen features.
 
-A probe takes m distinct `points` (m, width), their `mass` (m, groups) and `queries` (q, width).
-`mass[i, g]` is the weight of group g's training rows that sit at point i, and all weights sum
-to 1. It yields group probabilities (q, groups) once for each setting that it tries.
+A probe takes m distinct `points` (m, width) and their `mass` (m, groups). `mass[i, g]` is the
+weight of group g's training rows that sit at point i, and all weights sum to 1. It yields a
+guesser for each setting that it tries, and only the best of those reads the held-out rows.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
+from copy import deepcopy
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -13,106 +16,117 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-Probe = Callable[[Tensor, Tensor, Tensor], Iterator[Tensor]]
+from fairlab.data.splits import deal_folds
 
-TUNING_SHARE = 0.15  # a probe's setting is chosen on this share of the training people
+Guesser = Callable[[Tensor], Tensor]  # queries (q, width) -> group probabilities (q, groups)
+Probe = Callable[[Tensor, Tensor], Iterator[Guesser]]
+
+TUNING_FOLDS = 7  # a probe's setting is chosen on one of so many folds of the training people
 FULL_WEIGHT = 200  # groups of at least this many rows weigh the same, and smaller ones less
 NEIGHBOURS = (1, 4, 16, 64, 256)
 MAX_REFERENCES = 12_000  # the neighbour search samples this many points from a larger set
 MAX_KERNEL_POINTS = 4_000
 
 
-def linear(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]:
+def linear(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
     """Logistic regression, with a strong ridge penalty and then a weak one."""
-    model = nn.Linear(points.shape[1], mass.shape[1], device=points.device)
+    from sklearn.exceptions import ConvergenceWarning  # slow to import
+    from sklearn.linear_model import LogisticRegression
+
+    def guess(model: LogisticRegression, queries: Tensor) -> Tensor:
+        return torch.as_tensor(model.predict_proba(queries.cpu().numpy()))
+
+    rows, model = _weighted_rows(points, mass), LogisticRegression(max_iter=20, warm_start=True)
     for ridge in (1e-2, 1e-4):
-        _fit_logistic(model, points, mass, ridge)
-        yield model(queries).detach().softmax(1)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.set_params(C=1 / ridge / len(rows[0])).fit(*rows)
+        yield partial(guess, deepcopy(model))
 
 
-def _fit_logistic(model: nn.Linear, points: Tensor, mass: Tensor, ridge: float) -> None:
-    optimizer = torch.optim.LBFGS(model.parameters(), max_iter=20, line_search_fn="strong_wolfe")
+def mlp(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
+    """Two hidden layers, read out at four stages of training.
 
-    def loss() -> Tensor:
-        optimizer.zero_grad()
-        value = cross_entropy(model(points), mass, reduction="sum")
-        value = value + ridge * model.weight.square().sum()
-        value.backward()
-        return value.detach()
-
-    optimizer.step(loss)
-
-
-def mlp(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]:
-    """Two hidden layers, read out at five stages of training. Wider features get a larger one."""
+    Wider features get a wider first layer, and more weight decay.
+    """
     width = points.shape[1]
     hidden = min(max(width, 64), 256)
     model = nn.Sequential(
         nn.Linear(width, hidden),
         nn.ReLU(),
-        nn.Linear(hidden, hidden),
+        nn.Linear(hidden, 64),
         nn.ReLU(),
-        nn.Linear(hidden, mass.shape[1]),
+        nn.Linear(64, mass.shape[1]),
     ).to(points.device)
-    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.3, fused=True)
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.3 * hidden / 64, fused=True)
     weight = mass.sum(1)
     target = mass / weight[:, None]
     batch_size = min(len(points), 256)
-    steps = min(30 + min(width, 512) // 2, 4 + len(points) // 32)
-    for rate in (0.6, 0.6, 0.3, 0.1, 0.03):
-        optimizer.param_groups[0]["lr"] = rate / hidden
+    steps = min(30 + min(width, 128) // 2, 4 + len(points) // 32)
+    for rate in (0.6, 0.6, 0.3, 0.06):
+        optimizer.param_groups[0]["lr"] = rate / (64 * hidden) ** 0.5
         for batch in torch.multinomial(weight, steps * batch_size, True).view(steps, -1):
             optimizer.zero_grad()
-            cross_entropy(model(points[batch]), target[batch]).backward()
+            cross_entropy(model(points.index_select(0, batch)), target[batch]).backward()
             optimizer.step()
-        yield model(queries).detach().softmax(1)
+        yield nn.Sequential(deepcopy(model), nn.Softmax(1)).requires_grad_(False)
 
 
-def knn(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]:
+def knn(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
     """Votes of the nearest points. With one neighbour it looks repeated rows up in a table."""
     points, mass = _at_most(MAX_REFERENCES, points, mass)
-    most = min(NEIGHBOURS[-1], len(points))
     # Single precision can't tell close neighbours apart in |p|^2 - 2 p.q.
-    points, queries = points.double(), queries.double()
+    points, most = points.double(), min(NEIGHBOURS[-1], len(points))
     norms = points.square().sum(1)
-    nearest = queries.new_empty(len(queries), most, dtype=torch.long)
-    scratch = queries.new_empty(256, len(points))  # fresh memory costs more than the product
-    for block, found in zip(queries.split(256), nearest.split(256), strict=True):
-        distances = torch.addmm(norms, block, points.T, alpha=-2, out=scratch[: len(block)])
-        found.copy_(distances.topk(most, largest=False).indices)
-    for count in NEIGHBOURS:
-        votes = torch.cat([mass[found[:, :count]].sum(1) for found in nearest.split(4096)])
-        yield votes / votes.sum(1, keepdim=True)
+    scratch = points.new_empty(256, len(points))  # fresh memory costs more than the product
+
+    @cache
+    def nearest(queries: Tensor) -> list[Tensor]:
+        blocks = queries.double().split(256)
+        each = (torch.addmm(norms, b, points.T, alpha=-2, out=scratch[: len(b)]) for b in blocks)
+        return [distances.topk(most, largest=False).indices for distances in each]
+
+    def guess(count: int, queries: Tensor) -> Tensor:
+        votes = torch.cat([mass[found[:, :count]].sum(1) for found in nearest(queries)])
+        return votes / votes.sum(1, keepdim=True)
+
+    return (partial(guess, count) for count in NEIGHBOURS)
 
 
-def trees(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]:
+def trees(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
     """Gradient-boosted trees, read out after every tenth."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
 
     # Binned here, since scikit-learn's weighted quantiles take longer than its trees.
-    edges = points.sort(0).values[[len(points) * step // 32 for step in range(32)]].T.contiguous()
-    points, queries = (
-        torch.searchsorted(edges, rows.T.contiguous(), right=True).T for rows in (points, queries)
-    )
-    point, group = mass.nonzero().cpu().T
-    rounds = 10 * min(1 + len(point) // 200, 6)
+    ordered = torch.as_tensor(np.sort(points.T.cpu().numpy()))
+    edges = ordered[:, torch.arange(32) * len(points) // 32].contiguous()
+
+    def binned(rows: Tensor) -> Tensor:
+        return torch.searchsorted(edges, rows.T.cpu().contiguous(), right=True).T
+
+    rows = _weighted_rows(binned(points), mass)
+    stages = min(1 + len(rows[0]) // 200, 6)
     model = HistGradientBoostingClassifier(
         learning_rate=0.2,
-        max_iter=rounds,
+        max_iter=10 * stages,
         max_leaf_nodes=15,
-        min_samples_leaf=min(1 + len(point) // 20, 20),
+        min_samples_leaf=min(1 + len(rows[0]) // 20, 20),
         l2_regularization=1.0,
         max_bins=33,
         early_stopping=False,
         random_state=0,
-    )
-    weight = len(point) * mass.cpu()[point, group]
-    model.fit(points.cpu()[point].numpy(), group.numpy(), sample_weight=weight.numpy())
-    for probabilities in islice(model.staged_predict_proba(queries.cpu().numpy()), 9, None, 10):
-        yield torch.as_tensor(probabilities)
+    ).fit(*rows)
+
+    @cache
+    def staged(queries: Tensor) -> list[np.ndarray]:
+        return list(islice(model.staged_predict_proba(binned(queries).numpy()), 9, None, 10))
+
+    def guess(stage: int, queries: Tensor) -> Tensor:
+        return torch.as_tensor(staged(queries)[stage])
+
+    return (partial(guess, stage) for stage in range(stages))
 
 
-def quadratic(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]:
+def quadratic(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
     """Kernel ridge regression on all products of two features.
 
     It adds up many faint differences in covariance, such as those that an eraser leaves behind.
@@ -120,18 +134,30 @@ def quadratic(points: Tensor, mass: Tensor, queries: Tensor) -> Iterator[Tensor]
     points, mass = _at_most(MAX_KERNEL_POINTS, points, mass)
 
     def kernel(rows: Tensor) -> Tensor:
-        return (rows @ points.T).div_(points.shape[1]).add_(0.3).square_()
+        return (rows / points.shape[1] @ points.T).add_(0.3).square_()
 
     weight, prior = mass.sum(1), mass.sum(0)
     gram = kernel(points)
     gram.diagonal().mul_(1 + 1e-4).add_(1 / (len(points) * weight))
-    factor, failed = torch.linalg.cholesky_ex(gram)
-    dual = torch.cholesky_solve(mass / weight[:, None] - prior, factor)
-    scores = torch.cat([kernel(block) @ dual for block in queries.split(256)])
-    if failed:  # wild outliers can overwhelm single precision
-        scores = torch.zeros_like(scores)
-    # Away from the points the scores drift toward the largest group, so only their order is used.
-    yield prior * (scores - scores.sort(0).values[(len(scores) - 1) // 2]).softmax(1)
+    factor, failed = torch.linalg.cholesky_ex(gram.T)  # by column, as LAPACK reads it
+    half = torch.linalg.solve_triangular(factor, mass / weight[:, None] - prior, upper=False)
+    dual = torch.linalg.solve_triangular(factor.T, half, upper=True)
+
+    def guess(queries: Tensor) -> Tensor:
+        scores = torch.cat([kernel(block) @ dual for block in queries.split(256)])
+        if failed:  # wild outliers can overwhelm single precision
+            scores = torch.zeros_like(scores)
+        # Away from the points the scores drift to the largest group, so only their order is used.
+        return prior * (scores - scores.sort(0).values[(len(scores) - 1) // 2]).softmax(1)
+
+    yield guess
+
+
+def _weighted_rows(points: Tensor, mass: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows, their groups, and their weights of mean 1, as scikit-learn's `fit` takes them."""
+    point, group = mass.nonzero().cpu().T
+    weight = len(point) * mass.cpu()[point, group]
+    return points.cpu()[point].numpy(), group.numpy(), weight.numpy()
 
 
 def _at_most(count: int, points: Tensor, mass: Tensor) -> tuple[Tensor, Tensor]:
@@ -145,19 +171,18 @@ def _at_most(count: int, points: Tensor, mass: Tensor) -> tuple[Tensor, Tensor]:
 PROBES: dict[str, Probe] = {probe.__name__: probe for probe in (linear, mlp, knn, trees, quadratic)}
 
 
-def views(points: Tensor, queries: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """Both sets standardised, then whitened, so that no signal can hide by being small."""
-    points, queries = points.double(), queries.double()
-    spread, mean = torch.std_mean(points, 0, correction=0)
+def views(points: Tensor, *others: Tensor) -> Iterator[list[Tensor]]:
+    """All sets standardised, then whitened, so that no signal can hide by being small."""
+    spread, mean = torch.std_mean(points.double(), 0, correction=0)
     spread = torch.where(spread > 0, spread, 1.0)
-    points, queries = (points - mean) / spread, ((queries - mean) / spread).clamp(-1e6, 1e6)
-    yield points.float(), queries.float()
+    sets = [((rows - mean) / spread).clamp(-1e6, 1e6) for rows in (points, *others)]
+    yield [rows.float() for rows in sets]
 
-    variance, axes = torch.linalg.eigh(points.T @ points / len(points))
+    variance, axes = torch.linalg.eigh(sets[0].T @ sets[0] / len(points))
     real = variance > 1e-12 * variance[-1]  # the rest is single precision's rounding
     if points.shape[1] > 1 and real.any():
         whiten = axes[:, real] / variance[real].sqrt()
-        yield (points @ whiten).float(), (queries @ whiten).float()
+        yield [(rows @ whiten).float() for rows in sets]
 
 
 @torch.inference_mode(False)
@@ -181,38 +206,33 @@ def guess_groups(
     present, group = np.unique(group, return_inverse=True)
     if len(present) < 2:
         return likelihoods
-    tuning = _tuning_rows(group, person, rng)
+    tuning = deal_folds(person, TUNING_FOLDS, rng, [group]) == 0
+    tuning &= np.isin(group, group[~tuning])  # every group keeps rows to fit on
+    judged = tuning if tuning.any() else ~tuning
     points, point = _distinct(features[~tuning])
-    queries, query = _distinct(np.concatenate([features[tuning], queries]))
-    tuning_query, query = np.split(query, [tuning.sum()])
+    (tuners, tuner), (queries, query) = _distinct(features[judged]), _distinct(queries)
 
     prior = np.bincount(group).clip(max=FULL_WEIGHT)
     prior = prior / prior.sum()
     mass = np.zeros((len(points), len(present)))
     np.add.at(mass, (point, group[~tuning]), _weights(group[~tuning], prior))
 
-    def skill(probabilities: np.ndarray) -> float:
-        return _correlation(probabilities[tuning_query], group[tuning], prior)
+    def skill(guess: Guesser, view: Tensor) -> float:
+        return _correlation(guess(view).cpu().numpy()[tuner], group[judged], prior)
 
     def tensor(array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=device)
 
-    spaces = list(views(tensor(points), tensor(queries)))
+    spaces = list(views(tensor(points), tensor(tuners), tensor(queries)))
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(rng.integers(2**62))
         for found, probe in zip(likelihoods, PROBES.values(), strict=True):
             # Trees split on the columns as they are, and whitening would smear those.
             tried = spaces[:1] if probe is trees else spaces
-            guesses = (p.cpu().numpy() for x, q in tried for p in probe(x, tensor(mass), q))
-            found[:, present] = max(guesses, key=skill)[query] / prior
+            rated = ((skill(g, t), g, q) for x, t, q in tried for g in probe(x, tensor(mass)))
+            _, guess, view = max(rated, key=lambda each: each[0])
+            found[:, present] = guess(view).cpu().numpy()[query] / prior
     return likelihoods
-
-
-def _tuning_rows(group: np.ndarray, person: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A mask of whole people that leaves every group rows to fit on."""
-    people = rng.permutation(np.unique(person))
-    tuning = np.isin(person, people[: round(TUNING_SHARE * len(people))])
-    return tuning & np.isin(group, group[~tuning])
 
 
 def _distinct(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
