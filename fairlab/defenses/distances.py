@@ -15,13 +15,13 @@ from torch.linalg import vecdot
 
 from fairlab.data.records import Records
 from fairlab.defenses.pairs import compare
-from fairlab.defenses.whitened_rows import Rows, Sources, measure
+from fairlab.defenses.whitened_rows import SourceRows, WhitenedSources, measure
 from fairlab.errors import InputError, Notice, suggest
 from fairlab.store.cache import Arrays, cached
 from fairlab.store.digests import code_digest, digest
 
 
-def discrepancy(sources: Sources) -> Tensor:
+def discrepancy(sources: WhitenedSources) -> Tensor:
     """How far a classifier's error on S can be from its error on T.
 
     The classifier is fitted to S, and to T with flipped labels, which is T with negated weights.
@@ -38,13 +38,15 @@ def discrepancy(sources: Sources) -> Tensor:
     return _distance(on_t - on_s, sources.noise).clamp(max=1)
 
 
-def disparity(sources: Sources) -> Tensor:
+def disparity(sources: WhitenedSources) -> Tensor:
     """How far a classifier's parity gap on S can be from its gap on T.
 
     The classifier is fitted to tell the groups apart on S while it treats them alike on T.
     """
 
-    def objective(rows: Sequence[Rows], s: Tensor, t: Tensor, w: Tensor) -> tuple[Tensor, Tensor]:
+    def objective(
+        rows: Sequence[SourceRows], s: Tensor, t: Tensor, w: Tensor
+    ) -> tuple[Tensor, Tensor]:
         loss, loss_slope = measure(rows, _group_loss, s, w)
         gap, gap_slope = measure(rows, _soft_gap, t, w)
         return torch.stack([loss, gap], 1), torch.stack([loss_slope, gap_slope], 1)
@@ -55,7 +57,7 @@ def disparity(sources: Sources) -> Tensor:
     return _distance((on_s - on_t) / (2 if sources.noise else 1), sources.noise)
 
 
-def disbalance(sources: Sources) -> Tensor:
+def disbalance(sources: WhitenedSources) -> Tensor:
     """How far the protected group's share of S is from its share of T."""
     share = torch.stack([rows.share.double() @ rows.group.double() for rows in sources.rows])
     return (share[:, None] - share).abs()
@@ -71,13 +73,18 @@ def distances(
     if not names or (unknown := set(names) - set(DISTANCES)):
         wrong = min(unknown) if names else ""
         raise InputError(f"FLEA has no score {wrong!r}. {suggest(wrong, DISTANCES)}")
+    if len(records.schema.label_levels) > 2 or len(records.schema.groups) < 2:
+        raise InputError(
+            "FLEA's distances need a label of two values, and a protected attribute. "
+            "Give those, or use consensus, which needs neither."
+        )
     if (groups := len(records.schema.groups)) > 2:
         raise InputError(
             f"FLEA's distances are defined for two groups, and this data has {groups}. "
             "Use consensus, which takes any number."
         )
 
-    sources = cache(lambda: Sources.of(records, device))
+    sources = cache(lambda: WhitenedSources.of(records, device))
 
     def compute(name: str) -> Arrays:
         # Notices are stored with the matrix, so that a later run has the same doubts.
@@ -110,7 +117,9 @@ def _distance(excess: Tensor, noise: float) -> Tensor:
     return torch.maximum(excess.abs(), excess.abs().T)
 
 
-def _cross_entropy(rows: Rows, w: Tensor, total: Tensor, positive: Tensor) -> tuple[Tensor, Tensor]:
+def _cross_entropy(
+    rows: SourceRows, w: Tensor, total: Tensor, positive: Tensor
+) -> tuple[Tensor, Tensor]:
     """Its value (A,) and gradient (A, d), where `positive` of each row's `total` weight is 1."""
     # With p = sigmoid(z), a row adds negative * z - total * log(p). One buffer holds each in turn.
     z = (w @ rows.inputs.T).clamp_(-80, 80)
@@ -119,12 +128,12 @@ def _cross_entropy(rows: Rows, w: Tensor, total: Tensor, positive: Tensor) -> tu
     return linear - p.log_() @ total, slope
 
 
-def _label_loss(rows: Rows, w: Tensor) -> tuple[Tensor, Tensor]:
+def _label_loss(rows: SourceRows, w: Tensor) -> tuple[Tensor, Tensor]:
     return _cross_entropy(rows, w, rows.share, rows.positive)
 
 
 def _pair_loss(
-    sign: int, rows: Sequence[Rows], s: Tensor, t: Tensor, w: Tensor
+    sign: int, rows: Sequence[SourceRows], s: Tensor, t: Tensor, w: Tensor
 ) -> tuple[Tensor, Tensor]:
     loss, slope = measure(rows, _label_loss, torch.cat([s, t]), torch.cat([w, sign * w]))
     loss, slope = (
@@ -134,24 +143,24 @@ def _pair_loss(
     return torch.stack([loss, 0 * loss], 1), torch.stack([slope, 0 * slope], 1)
 
 
-def _group_loss(rows: Rows, w: Tensor) -> tuple[Tensor, Tensor]:
+def _group_loss(rows: SourceRows, w: Tensor) -> tuple[Tensor, Tensor]:
     return _cross_entropy(rows, w, rows.balanced, rows.balanced * rows.group)
 
 
-def _soft_gap(rows: Rows, w: Tensor) -> tuple[Tensor, Tensor]:
+def _soft_gap(rows: SourceRows, w: Tensor) -> tuple[Tensor, Tensor]:
     p = (w @ rows.inputs.T).clamp_(-30, 30).sigmoid_()
     return p @ rows.contrast, p.addcmul_(p, p, value=-1).mul_(rows.contrast) @ rows.inputs
 
 
-def _hard_gap(rows: Rows, w: Tensor) -> tuple[Tensor]:
+def _hard_gap(rows: SourceRows, w: Tensor) -> tuple[Tensor]:
     return ((w @ rows.inputs.T).gt_(0) @ rows.contrast,)
 
 
-def _error(rows: Rows, w: Tensor) -> tuple[Tensor]:
+def _error(rows: SourceRows, w: Tensor) -> tuple[Tensor]:
     return ((w @ rows.inputs.T).gt_(0) @ (rows.share - 2 * rows.positive) + rows.positive.sum(),)
 
 
-def _unexpected_error(rows: Rows, w: Tensor) -> tuple[Tensor]:
+def _unexpected_error(rows: SourceRows, w: Tensor) -> tuple[Tensor]:
     """The first classifier's error, less what it would be if the second had drawn the labels."""
     logits, joint = (half @ rows.inputs.T for half in w.chunk(2, dim=1))
     return (vecdot(logits.sign_(), joint.sigmoid_() * rows.share - rows.positive),)

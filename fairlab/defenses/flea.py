@@ -23,11 +23,6 @@ def flea(
     store: bool = True,
 ) -> Selection:
     """Keep the K = N - `max_corrupted` sources that lie closest to a majority of the others."""
-    if len(records.schema.label_levels) > 2 or len(records.schema.groups) < 2:
-        raise InputError(
-            "FLEA needs a label of two values, and a protected attribute. "
-            "Give it those, or use consensus, which needs neither."
-        )
     clean = assumed_clean(len(records.schema.sources), max_corrupted)
     parts = distances(records, scores, device, store=store)
     return replace(select(parts.values(), clean, combine), parts=parts)

@@ -6,18 +6,18 @@ from functools import partial
 from torch import Tensor, cat
 from torch.linalg import vecdot
 
-from fairlab.defenses.whitened_rows import Rows, Sources, Statistic, measure
+from fairlab.defenses.whitened_rows import SourceRows, Statistic, WhitenedSources, measure
 from fairlab.fitting.solver import minimise
 
 _HESSIAN_BUDGET = 2**24  # numbers in the Hessians of the pairs that are solved together
 _WIDE = 128  # columns, above which inverting a Hessian for each pair costs more than it saves
 
-PairObjective = Callable[[Sequence[Rows], Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
+PairObjective = Callable[[Sequence[SourceRows], Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 """(all sources' rows, first sources (A,), second sources (A,), weights (A, d)) -> as `Evaluate`."""
 
 
 def compare(
-    sources: Sources,
+    sources: WhitenedSources,
     pairs: Tensor,
     objectives: Sequence[PairObjective],
     statistic: Statistic,
@@ -49,7 +49,7 @@ def compare(
 
 def _penalised(
     objective: PairObjective,
-    rows: Sequence[Rows],
+    rows: Sequence[SourceRows],
     ridge: Tensor | None,
     s: Tensor,
     t: Tensor,

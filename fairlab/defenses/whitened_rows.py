@@ -24,7 +24,7 @@ _LOGIT_BUDGET = 2**19  # numbers in one block of logits
 
 
 @dataclass(frozen=True)
-class Rows:
+class SourceRows:
     """Distinct rows of one source, each weighted by how often it occurs."""
 
     inputs: Tensor | Product  # (m, d), whitened; they span the features, the group and a constant
@@ -35,7 +35,7 @@ class Rows:
     contrast: Tensor  # (m,) weights that give the mean in group 1 minus that in group 0
 
 
-Statistic = Callable[[Rows, Tensor], tuple[Tensor, ...]]
+Statistic = Callable[[SourceRows, Tensor], tuple[Tensor, ...]]
 """(rows, weights (A, d)) -> sums over those rows, each with A as its first dimension."""
 
 
@@ -43,12 +43,14 @@ Statistic = Callable[[Rows, Tensor], tuple[Tensor, ...]]
 class Fold:
     """For each source, the rows to fit a classifier to and the rows to measure it on."""
 
-    fitted: Sequence[Rows]
-    measured: Sequence[Rows]  # over all folds, their weights add up to those of the whole source
+    fitted: Sequence[SourceRows]
+    measured: Sequence[
+        SourceRows
+    ]  # over all folds, their weights add up to those of the whole source
 
 
 @dataclass(frozen=True)
-class Sources:
+class WhitenedSources:
     """All sources in one whitened coordinate system, on one device.
 
     As in the paper, a classifier is fitted without a penalty and measured on its own rows. One
@@ -56,7 +58,7 @@ class Sources:
     are scarce, classifiers are fitted with a ridge penalty, and measured on other people's rows.
     """
 
-    rows: Sequence[Rows]
+    rows: Sequence[SourceRows]
     moments: Tensor  # (sources, d, d)
     folds: Sequence[Fold]
     ridge: Tensor | None = None  # (d, d) the Hessian of the penalty
@@ -74,9 +76,9 @@ class Sources:
         ]
         whiten, inputs, moments = _whitened(merged, device)
 
-        def weighted(weights: Callable[[_Merged], list[np.ndarray]]) -> list[Rows]:
+        def weighted(weights: Callable[[_Merged], list[np.ndarray]]) -> list[SourceRows]:
             return [
-                Rows(x, *(_tensor(array, device) for array in weights(source)))
+                SourceRows(x, *(_tensor(array, device) for array in weights(source)))
                 for x, source in zip(inputs, merged, strict=True)
             ]
 
@@ -110,7 +112,7 @@ class Sources:
 
 
 def measure(
-    sources: Sequence[Rows], statistic: Statistic, source: Tensor, weights: Tensor
+    sources: Sequence[SourceRows], statistic: Statistic, source: Tensor, weights: Tensor
 ) -> list[Tensor]:
     """`statistic` of each classifier in `weights` (A, d) on its own `source` (A,)."""
     order = source.argsort(stable=True)
@@ -150,7 +152,7 @@ class _Merged:
         return replace(self, weight=self.weight * (self.fold != fold))
 
     def weights(self, only: int | None = None) -> list[np.ndarray]:
-        """The fields of `Rows` after the inputs, or the part of them that is due to one fold."""
+        """The fields of `SourceRows` after the inputs, or the part that is due to one fold."""
         total = self.weight.sum() or 1
         sides = np.bincount(self.side, np.bincount(self.copy_of, self.weight) / total, minlength=2)
         weight = self.weight if only is None else self.weight * (self.fold == only)
@@ -193,7 +195,7 @@ def _one_vote_a_person(records: Records) -> np.ndarray:
     return 1 / np.bincount(records.person[distinct])[records.person]
 
 
-def _in_blocks(statistic: Statistic, rows: Rows, weights: Tensor) -> Sequence[Tensor]:
+def _in_blocks(statistic: Statistic, rows: SourceRows, weights: Tensor) -> Sequence[Tensor]:
     size = max(_LOGIT_BUDGET // len(weights), 256)
     if len(rows.share) <= size:
         return statistic(rows, weights)
@@ -201,7 +203,7 @@ def _in_blocks(statistic: Statistic, rows: Rows, weights: Tensor) -> Sequence[Te
         few = weights.split(max(_LOGIT_BUDGET // len(rows.share), 8))
         return [torch.cat(parts) for parts in zip(*(statistic(rows, w) for w in few), strict=True)]
     blocks = zip(*(field.split(size) for field in vars(rows).values()), strict=True)
-    results = [statistic(Rows(*block), weights) for block in blocks]
+    results = [statistic(SourceRows(*block), weights) for block in blocks]
     return [torch.stack(parts).sum(0) for parts in zip(*results, strict=True)]
 
 

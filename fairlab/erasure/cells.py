@@ -30,6 +30,10 @@ class MergeCells(Fitted):
     cell: Tensor  # (2^DEPTH,) each leaf's row in `means`
     means: Tensor  # (cells, k)
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_load_state_dict_pre_hook(_fill_in)
+
     def fit(self, z: Tensor, belief: Belief) -> None:
         points, group = z.cpu().numpy(), belief.membership.argmax(1).cpu().numpy()
         leading, nodes = points[:, :LEADING], 2**DEPTH - 1
@@ -62,9 +66,13 @@ class MergeCells(Fitted):
             node = 2 * node + 1 + (along > self.thresholds[node, group])
         return self.means[self.cell[node - len(self.directions)].long()] + (z - z.detach())
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        blank = {prefix + name: torch.empty(0) for name, _ in self.named_buffers()}
-        super()._load_from_state_dict(blank | state, prefix, *rest)  # older files have no cells
+
+def _fill_in(cells: MergeCells, state: dict[str, Any], prefix: str, *_: Any) -> None:
+    """Older files have no cells."""
+    for name, buffer in cells.named_buffers():
+        if prefix + name not in state:
+            state[prefix + name] = buffer.new_empty(0)
+            setattr(cells, name, state[prefix + name])
 
 
 def _thresholds(along: np.ndarray, group: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fairlab.data.splits import deal_folds
 from fairlab.erasure.cells import MergeCells
 from fairlab.erasure.check import quick_leakage
 from fairlab.erasure.fitted import Fitted
 from fairlab.erasure.guess import FOLDS, Guess
 from fairlab.erasure.moments import MatchCovariances, MatchMeans
-from fairlab.erasure.rows import Belief, Rows, covariance
+from fairlab.erasure.rows import Belief, WeightedBelief, covariance
 from fairlab.erasure.slices import MatchSlices
 from fairlab.errors import InputError, Notice
 from fairlab.seeds import stream
@@ -142,7 +143,7 @@ class Erasure(Fitted):
         # A person with many rows counts for more than one with a single row, but not in full.
         weight = torch.tensor(rows_a_person[person] ** -0.25, dtype=torch.float32, device=device)
         weight /= weight.sum()
-        fold = torch.as_tensor(rng.permutation(len(rows_a_person))[person] % FOLDS, device=device)
+        fold = torch.as_tensor(deal_folds(person, FOLDS, rng, [group]), device=device)
 
         with (
             torch.autocast(device.type, enabled=False),
@@ -152,7 +153,7 @@ class Erasure(Fitted):
             z = self._fit_scale(features, weight)
             self.guess.fit(z, torch.tensor(group, device=device), weight, fold)
             posterior, membership = self.guess(z)
-            rows = Rows(posterior, membership, weight)
+            rows = WeightedBelief(posterior, membership, weight)
             self.match_means.fit(z, rows)
             z = self.match_means(z, rows)
             self.axes, self.cells = _kept_axes(z, rows, faint, scarce), MergeCells()
@@ -164,7 +165,7 @@ class Erasure(Fitted):
             self.grid = rounding * 12**0.5 * spread  # rounding errs by its step / sqrt(12)
 
     def _tighten(
-        self, z: Tensor, erased: Tensor, rows: Rows, group: np.ndarray, person: np.ndarray
+        self, z: Tensor, erased: Tensor, rows: WeightedBelief, group: np.ndarray, person: np.ndarray
     ) -> None:
         """If `erased` (n, k), which the steps made of `z` (n, k), still leaks, discard more detail.
 
@@ -252,7 +253,7 @@ def sample_rows(group: np.ndarray, width: int, seed: int) -> np.ndarray:
     return np.sort(order[place_in_group.argsort(kind="stable")[:room]])
 
 
-def _fit_steps(steps: nn.ModuleList, z: Tensor, rows: Rows) -> Tensor:
+def _fit_steps(steps: nn.ModuleList, z: Tensor, rows: WeightedBelief) -> Tensor:
     """Fit each step to what the one before made of `z` (n, k), and return the last result."""
     for step in steps:
         step.fit(z, rows)  # type: ignore[operator]
@@ -273,7 +274,7 @@ def _wild_rows(features: Tensor, group: np.ndarray) -> np.ndarray:
     return (distance > limit) & (limit > 0)
 
 
-def _kept_axes(z: Tensor, rows: Rows, faint: float, scarce: float) -> Tensor:
+def _kept_axes(z: Tensor, rows: WeightedBelief, faint: float, scarce: float) -> Tensor:
     """The principal axes (width, k) without the weakest, which whitening probes would magnify."""
     variance, axes = torch.linalg.eigh(covariance(z, rows.weight).to(z.dtype))
     variance = variance.cpu().double()  # a GPU's running sums are not deterministic

@@ -17,9 +17,10 @@ class Fitted(nn.Module):
         for name, kind in type(self).__annotations__.items():
             if kind is Tensor:
                 self.register_buffer(name, torch.empty(0))
+        self.register_load_state_dict_pre_hook(_take_shapes)
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        for name, buffer in self.named_buffers(recurse=False):
-            if prefix + name in state:
-                setattr(self, name, torch.empty_like(state[prefix + name], device=buffer.device))
-        super()._load_from_state_dict(state, prefix, *rest)
+
+def _take_shapes(module: nn.Module, state: dict[str, Any], prefix: str, *_: Any) -> None:
+    for name, buffer in module.named_buffers(recurse=False):
+        if prefix + name in state:
+            setattr(module, name, torch.empty_like(state[prefix + name], device=buffer.device))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot
@@ -40,7 +41,7 @@ class Guess(Fitted):
         shares = weight @ truth
         gram = x.T @ (x * weight[:, None])
         ridge, coefficients, scores = _ridge(x, gram, truth - shares, weight, fold)
-        mixing, self.bias = _calibrate(scores, truth, weight)
+        mixing, self.bias = _calibrate(scores, group, weight)
         self.weight = coefficients @ mixing
 
         # The hidden layer reads the features whitened as far as the ridge trusts them.
@@ -85,23 +86,17 @@ def _ridged(gram: Tensor, ridge: float) -> Tensor:
     return gram.diagonal_scatter(gram.diagonal() + ridge).T  # by column, as LAPACK reads it
 
 
-@torch.enable_grad()
-def _calibrate(scores: Tensor, truth: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+def _calibrate(scores: Tensor, group: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     """A multinomial logistic regression on the scores: (groups, groups) and (groups,)."""
+    from sklearn.linear_model import LogisticRegression  # slow to import
+
     spread = (weight @ scores.square()).sqrt() + 1e-6
-    mixing = scores.new_zeros(len(spread), len(spread), requires_grad=True)
-    bias = (weight @ truth).log().requires_grad_()
-    optimizer = torch.optim.LBFGS([mixing, bias], max_iter=40, line_search_fn="strong_wolfe")
-
-    def loss() -> Tensor:
-        optimizer.zero_grad()
-        losses = cross_entropy(scores / spread @ mixing + bias, truth, reduction="none")
-        value = weight @ losses + 1e-4 * mixing.square().sum()
-        value.backward()
-        return value.detach()
-
-    optimizer.step(loss)
-    return mixing.detach() / spread[:, None], bias.detach()
+    model = LogisticRegression(C=1e4, max_iter=1000)
+    model.fit((scores / spread).cpu().double(), group.cpu(), weight.cpu().double())
+    # Of two groups, the first has no weights of its own.
+    fitted = scores.new_zeros(len(spread), len(spread) + 1)
+    fitted[-len(model.coef_) :] = scores.new_tensor(np.c_[model.coef_, model.intercept_])
+    return fitted[:, :-1].T / spread[:, None], fitted[:, -1].clone()
 
 
 def _train_hidden(

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from fairlab.erasure.fitted import Fitted
-from fairlab.erasure.rows import Belief, Rows, covariance
+from fairlab.erasure.rows import Belief, WeightedBelief, covariance
 
 LEADING = 512
 
@@ -17,7 +17,7 @@ class MatchMeans(Fitted):
 
     coefficients: Tensor  # (2 groups, k)
 
-    def fit(self, z: Tensor, rows: Rows) -> None:
+    def fit(self, z: Tensor, rows: WeightedBelief) -> None:
         # Where the groups are clear, the doubt is tiny, and its coefficients would be wild.
         ridge = torch.cat([1e-9 * rows.shares, 1e-3 * rows.shares]).diag()
         gram = covariance(rows.basis, rows.weight) + ridge
@@ -44,7 +44,7 @@ class MatchCovariances(Fitted):
         super().__init__()
         self.leading, self.trust = leading, trust
 
-    def fit(self, z: Tensor, rows: Rows) -> None:
+    def fit(self, z: Tensor, rows: WeightedBelief) -> None:
         z = z[:, : self.leading or max(LEADING, int(rows.sizes.mean()))]
         pooled = covariance(z, rows.weight)
         root = _power(pooled, 0.5)

@@ -21,7 +21,7 @@ class Belief:
 
 
 @dataclass(frozen=True)
-class Rows(Belief):
+class WeightedBelief(Belief):
     """The rows that an erasure is fitted to."""
 
     weight: Tensor  # (n,) sums to 1

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fairlab.erasure.fitted import Fitted
-from fairlab.erasure.rows import Belief, Rows
+from fairlab.erasure.rows import Belief, WeightedBelief
 
 LEADING = 64  # the coordinates in which directions are sought
 SLICES = 16  # orthogonal directions in one round
@@ -26,7 +26,7 @@ class MatchSlices(Fitted):
     knots: Tensor  # (rounds, groups, slices, KNOTS) each group's quantiles
     shifts: Tensor  # (rounds, groups, slices, KNOTS) from those to the common ones
 
-    def fit(self, z: Tensor, rows: Rows) -> None:
+    def fit(self, z: Tensor, rows: WeightedBelief) -> None:
         z = z[:, :LEADING]
         levels = torch.special.ndtr(torch.linspace(-2.4, 2.4, KNOTS)).to(z)
         trust = (rows.sizes / (rows.sizes + PRIOR_ROWS))[:, None, None]
@@ -48,7 +48,7 @@ class MatchSlices(Fitted):
 
 
 @torch.enable_grad()
-def _search(z: Tensor, rows: Rows) -> Tensor:
+def _search(z: Tensor, rows: WeightedBelief) -> Tensor:
     """Orthonormal directions (k, slices) on which the groups' characteristic functions differ."""
     some = torch.randperm(len(z), device=z.device)[:SEARCH_ROWS]
     z, mass = z[some], rows.mass[:, some]

@@ -57,7 +57,7 @@ def test_sparse_features_give_the_same_distances(monkeypatch, budget):
     dense = measured(records := attacked("flip_protected"))
     monkeypatch.setattr(encoder, "_WIDE", 0)
     monkeypatch.setattr(whitened_rows, "_LOGIT_BUDGET", budget)
-    assert isinstance(whitened_rows.Sources.of(records, "cpu").rows[0].inputs, Product)
+    assert isinstance(whitened_rows.WhitenedSources.of(records, "cpu").rows[0].inputs, Product)
     for name, matrix in measured(records).items():
         assert_allclose(matrix, dense[name], atol=0.01)
 

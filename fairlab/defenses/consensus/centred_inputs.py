@@ -42,7 +42,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Design:
+class CentredInputs:
     blocks: list[Block]
     inputs: int  # how many of the d features come before the labels
     means: np.ndarray  # (sources, d) comparable between sources

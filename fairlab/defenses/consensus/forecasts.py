@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import expit, logit
 
-from fairlab.defenses.consensus.centred_inputs import Design
+from fairlab.defenses.consensus.centred_inputs import CentredInputs
 from fairlab.defenses.consensus.sources import Sources
 
 BINS = 48
@@ -81,19 +81,19 @@ class Forecast:
 @dataclass(frozen=True)
 class Forecaster:
     sources: Sources
-    design: Design
+    design: CentredInputs
     classes: list[int]
     marks: list[np.ndarray]
     width: int  # how many of the design's features it reads
 
     @classmethod
-    def of_labels(cls, sources: Sources, design: Design) -> Self:
+    def of_labels(cls, sources: Sources, design: CentredInputs) -> Self:
         """From the inputs."""
         count = len(sources.records.schema.label_levels)
         return cls(sources, design, *_marks(sources, sources.records.label, count), design.inputs)
 
     @classmethod
-    def of_groups(cls, sources: Sources, design: Design) -> Self:
+    def of_groups(cls, sources: Sources, design: CentredInputs) -> Self:
         """From the inputs and the label."""
         count, width = len(sources.records.schema.groups), len(design.covariance)
         return cls(sources, design, *_marks(sources, sources.records.group, count), width)

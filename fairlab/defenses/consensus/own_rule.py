@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fairlab.data.splits import deal_folds
 from fairlab.defenses.consensus.sources import Sources
 
 _FOLDS, _MOST_ROWS = 3, 10_000
@@ -20,7 +21,7 @@ def own_links(sources: Sources, source: int, classes: list[int], step: int) -> t
     labels = np.roll(records.label[rows], -step)
     rows, labels, others = (each[:: 1 + len(each) // _MOST_ROWS] for each in (rows, labels, others))
     inputs, marks = records.inputs[rows], labels[:, None] == classes
-    fold = np.unique(records.person[rows], return_inverse=True)[1] % _FOLDS
+    fold = deal_folds(records.person[rows], _FOLDS, np.random.default_rng(0))
     tree = DecisionTreeRegressor(min_samples_leaf=round(len(rows) ** 0.5), random_state=0)
     here, there = np.zeros(marks.shape), np.zeros((len(others), len(classes)))
     for is_held in (fold == index for index in np.unique(fold) if fold.any()):

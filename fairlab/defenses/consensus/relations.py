@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from fairlab.defenses.consensus.centred_inputs import Design
+from fairlab.defenses.consensus.centred_inputs import CentredInputs
 from fairlab.defenses.consensus.findings import limit
 from fairlab.defenses.consensus.forecasts import Forecast, Forecaster
 from fairlab.defenses.consensus.majority import Offsets, Statistics, agreeing, like_minded
@@ -55,13 +55,13 @@ class Relations:
     members: np.ndarray  # (sources,) the voters that agree
     variety: float  # 0 where the sources look like samples of one population, and at most 1
     is_remote: np.ndarray  # (sources,) whether a source's inputs are those of other people
-    otherness: np.ndarray  # (sources,) see `_otherness`
+    population_shift: np.ndarray  # (sources,) see `_population_shift`
     labels: Link
     groups: Link | None = None
     gaps: Offsets | None = None  # (sources, groups x classes) a group's rate against the rest's
 
     @classmethod
-    def of(cls, sources: Sources, design: Design) -> Self:
+    def of(cls, sources: Sources, design: CentredInputs) -> Self:
         """A bare majority fits the first rules, and all that are not far from it the second."""
         forecasters = [Forecaster.of_labels(sources, design)]
         if len(sources.records.schema.groups) > 1:
@@ -88,8 +88,8 @@ class Relations:
             trusted = members | (voters & (distance < _FAR))
         offsets = [Offsets.of(part, members) for part in parts]
         links = [Link(f, *f.contrast(f.hits), offsets[i]) for i, f in enumerate(forecasts)]
-        otherness = _otherness(sources, remoteness)
-        found = cls(members, variety, remoteness > _ALIKE, otherness, links[0])
+        population_shift = _population_shift(sources, remoteness)
+        found = cls(members, variety, remoteness > _ALIKE, population_shift, links[0])
         return found if len(links) == 1 else replace(found, groups=links[1], gaps=offsets[2])
 
     def grave(self, risk: float, tests: int) -> float:
@@ -148,7 +148,7 @@ def _gaps(sources: Sources, labels: Forecast, groups: Forecast, spread: float) -
     return Statistics.of(values, noise, spread, _WIDEST_GAP, _SLIGHT_GAP, is_link=False)
 
 
-def _remoteness(sources: Sources, design: Design, trusted: np.ndarray) -> np.ndarray:
+def _remoteness(sources: Sources, design: CentredInputs, trusted: np.ndarray) -> np.ndarray:
     """(sources,) how far the inputs lie from the trusted mean beyond noise, in standard units."""
     variances = design.covariance.diagonal()[: design.inputs].clip(0)
     means, count = design.means[:, : design.inputs], trusted.sum()
@@ -157,7 +157,7 @@ def _remoteness(sources: Sources, design: Design, trusted: np.ndarray) -> np.nda
     return np.sqrt((squares - 1 / sources.sizes).clip(0))
 
 
-def _otherness(sources: Sources, remoteness: np.ndarray) -> np.ndarray:
+def _population_shift(sources: Sources, remoteness: np.ndarray) -> np.ndarray:
     """(sources,) from 0 to 1: how plainly a source's groups are made up of other people.
 
     Its mix of groups must differ, or that of most sources. So must its inputs, which tampering

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from fairlab.data.records import Records
-from fairlab.defenses.consensus.centred_inputs import Design
+from fairlab.defenses.consensus.centred_inputs import CentredInputs
 from fairlab.defenses.consensus.checks import (
     blanks,
     codes,
@@ -61,7 +61,7 @@ def consensus(
     is_spared = named(keep, records.schema.sources)
 
     sources, profiles, faults = _plain_faults(Sources.of(records), risk, records.are_images)
-    relations = Relations.of(sources, Design.of(sources, profiles))
+    relations = Relations.of(sources, CentredInputs.of(sources, profiles))
     found = _by_source(count, faults, _broken_relations(sources, relations, risk))
 
     is_wrong = _wrong(sources, found)

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import false_discovery_control, norm
 from sklearn.metrics import roc_auc_score
 
-from fairlab.defenses.consensus.centred_inputs import Design
+from fairlab.defenses.consensus.centred_inputs import CentredInputs
 from fairlab.defenses.consensus.findings import strengths, two_sided
 from fairlab.defenses.consensus.forecasts import RANK_SPREAD
 from fairlab.defenses.consensus.majority import Offsets, Statistics, outlyingness
@@ -18,7 +18,7 @@ from tests.examples import table
 
 def designed(records):
     sources = Sources.of(records)
-    return sources, Design.of(sources, Profiles.of(sources))
+    return sources, CentredInputs.of(sources, Profiles.of(sources))
 
 
 def test_the_link_of_labels_is_the_auc_of_the_others_rule():

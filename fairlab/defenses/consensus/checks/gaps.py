@@ -18,7 +18,7 @@ def broken_gaps(sources: Sources, relations: Relations, risk: float) -> Iterator
         return
     size, deviation = abs(gaps.values), abs(gaps.deviations)
     least = np.interp(relations.variety, (0, 1), (_GRAVE_GAP, _GRAVE_GAP_AMONG_DIVERSE))
-    least = least + relations.otherness[:, None] * (_GRAVE_GAP_OF_OTHERS - least)
+    least = least + relations.population_shift[:, None] * (_GRAVE_GAP_OF_OTHERS - least)
     odd = np.minimum(two_sided(deviation, risk), size / _ODD_GAP)
     grave = np.minimum(
         deviation / relations.grave(risk / 2, size[sources.large].size), size / least

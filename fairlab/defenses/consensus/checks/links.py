@@ -48,9 +48,9 @@ def broken_groups(sources: Sources, relations: Relations, risk: float) -> Iterat
     if link is None:
         return
     least = np.interp(relations.variety, (0, 1), (_GRAVE_LOSS_AMONG_ALIKE, _GRAVE_LOSS))
-    least = least + relations.otherness * (_GRAVE_LOSS_OF_OTHERS - least)
+    least = least + relations.population_shift * (_GRAVE_LOSS_OF_OTHERS - least)
     grave = _loss(sources, relations, link, least, risk)
-    least_odd = np.interp(relations.otherness, (0, 1), (_ODD_LOSS, _ODD_LOSS_OF_OTHERS))
+    least_odd = np.interp(relations.population_shift, (0, 1), (_ODD_LOSS, _ODD_LOSS_OF_OTHERS))
     for source, gravity, strength in _losses(relations, link, grave, least_odd, risk):
         how = _manner(link, source, "the inputs and labels")
         figures = _figures(link, source)
