@@ -60,6 +60,14 @@ def test_konstantinov_rejects_only_once_the_sources_are_large():
     assert konstantinov(large, max_corrupted=2).kept == [0, 2, 4]
 
 
+@pytest.mark.parametrize("defense", [flea, konstantinov])
+def test_more_than_two_classes_are_refused(defense):
+    records = table()
+    schema = replace(records.schema, label_levels=("a", "b", "c"))
+    with pytest.raises(InputError, match="label of two values"):
+        defense(records.replace(schema=schema, label=records.row % 3), max_corrupted=2)
+
+
 def wide(seed, copies=1):
     """Five sources of 200 people with 200 columns."""
     rng = np.random.default_rng(seed)

@@ -89,6 +89,11 @@ def test_a_source_of_one_label_is_dropped_even_where_the_other_is_rare(label):
     assert found(relabelled(records, 3, lambda y: label)) == {3: ("dropped", "one label")}
 
 
+def test_a_source_whose_inputs_explain_its_one_label_is_kept():
+    records = relabelled(changed(pool([60] + [400] * 5), 0, 0, lambda x: x - 6), 0, lambda y: 0)
+    assert 0 in consensus(records).kept
+
+
 def test_a_group_that_has_lost_its_positives_is_named():
     records = pool([600] * 5)
     spoilt = relabelled(records, 3, lambda y: y * (records.group[records.source == 3] == 0))

@@ -8,7 +8,7 @@ import numpy as np
 from fairlab.defenses.consensus.findings import Comparison, Finding, Gravity, strengths
 from fairlab.defenses.consensus.forecasts import RANK_SPREAD, Forecast, tally
 from fairlab.defenses.consensus.own_rule import own_links
-from fairlab.defenses.consensus.relations import Link, Relations, reversal
+from fairlab.defenses.consensus.relations import Link, Relations
 from fairlab.defenses.consensus.sources import Sources
 
 _ODD_LOSS, _GRAVE_LOSS = 0.15, 0.4  # shares of the usual link
@@ -16,7 +16,6 @@ _GRAVE_LOSS_OF_MANY = 0.6  # among many classes, annotators who do their best di
 _GRAVE_LOSS_AMONG_ALIKE = 0.12  # for groups, which unlike labels don't depend on anyone's skill
 # "Not white" means other people in Hawaii than in Georgia, so the others' rule may fit poorly.
 _ODD_LOSS_OF_OTHERS, _GRAVE_LOSS_OF_OTHERS = 0.55, 0.85
-_TOO_VAGUE = 0.45**2  # noise, above which a loss isn't even worth a look
 _STANDARD_ERRORS = 2.5  # by which one fit has to beat another
 _STEPS = (1, -1, 2, -2, 3, -3)
 
@@ -74,7 +73,7 @@ def _label_loss(sources: Sources, relations: Relations, risk: float) -> np.ndarr
     link = relations.labels
     least = _GRAVE_LOSS if len(link.forecast.classes) == 1 else _GRAVE_LOSS_OF_MANY
     loss = _loss(sources, relations, link, least, risk)
-    backwards = reversal(link.seen, link.noise, relations.grave(risk, sources.large.sum()))
+    backwards = link.reversal(relations.grave(risk, sources.large.sum()))
     return np.where((backwards > 1) & ~relations.members, np.maximum(loss, backwards), loss)
 
 
@@ -94,9 +93,8 @@ def _losses(
     # A source can't lose a link that the others don't have.
     is_lost = link.usual > np.maximum(np.sqrt(link.offsets.error[:, 0]), loss / 4)
     is_lost &= loss > least * np.maximum(link.usual, np.median(link.usual))
-    is_lost &= link.noise < _TOO_VAGUE
     odd = strengths(np.where(is_lost, -link.offsets.deviations[:, 0], 0), risk)
-    is_reversed = reversal(link.seen, link.noise) > 1
+    is_reversed = link.reversal() > 1
     is_grave = (grave > 1) & (is_reversed | (is_lost & relations.is_precise(link.noise)))
     for source in np.flatnonzero(is_grave | (odd > 1)).tolist():
         strength = grave[source] if is_grave[source] else odd[source]
