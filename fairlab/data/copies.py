@@ -94,8 +94,10 @@ def _beyond_chance(repeated: np.ndarray, sample: np.ndarray, distinct: int) -> n
     order = np.argsort(likelihood)
     rarer = np.searchsorted(of_sample[by_likelihood], likelihood[order], side="right")
     expected, seen = np.append(0, by_chance)[rarer], np.arange(1, len(order) + 1)
-    luck = min(by_chance[-1], 5)  # where many rows are equal anyway, a few rare ones may be too
-    limit = likelihood[order][expected + luck <= MOST_BY_CHANCE * seen].max(initial=-np.inf)
+    allowance = min(
+        by_chance[-1], 5
+    )  # where many rows are equal anyway, a few rare ones may be too
+    limit = likelihood[order][expected + allowance <= MOST_BY_CHANCE * seen].max(initial=-np.inf)
     return (likelihood <= limit) & (likelihood + np.log(distinct) < np.log(2))
 
 

@@ -15,7 +15,7 @@ from fairlab.data.records import Framing
 from fairlab.errors import InputError
 from fairlab.speed.threads import in_threads
 from fairlab.store.cache import Arrays, cached, cached_on_disk, on_disk
-from fairlab.store.mapped import Rows
+from fairlab.store.mapped import NumberedRows
 
 IN_MEMORY, MAX_BYTES = 2**28, 2**39  # of decoded pixels; more than the first stay on disk
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
@@ -84,10 +84,10 @@ def decode_all(
     return Pixels.of(cached_on_disk(entry.name, entry.key, shape, rows, subject=entry.subject))
 
 
-def _decoded(pictures: Iterable[Picture], count: int, framing: Framing) -> Rows:
+def _decoded(pictures: Iterable[Picture], count: int, framing: Framing) -> NumberedRows:
     """Each picture with its row, decoded on several threads as the files arrive."""
 
-    def decode(batch: list[Picture]) -> Rows:
+    def decode(batch: list[Picture]) -> NumberedRows:
         return [(row, _read(name, file, framing)) for row, name, file in batch]
 
     waiting, size = iter(pictures), min(count // 32 + 1, 64)

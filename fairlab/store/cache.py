@@ -21,7 +21,7 @@ import numpy as np
 from fairlab.errors import InputError
 from fairlab.store.digests import digest
 from fairlab.store.files import atomic
-from fairlab.store.mapped import Rows, Shape, check_room, mapped, write_rows
+from fairlab.store.mapped import NumberedRows, Shape, check_room, mapped, write_rows
 from fairlab.store.places import cache_folder
 
 Arrays = dict[str, np.ndarray]
@@ -29,7 +29,6 @@ Arrays = dict[str, np.ndarray]
 DEFAULT_GB = 10
 UNUSED_DAYS = 30
 _SUFFIX = ".fairlab"  # so that users' own files in the folder are never taken for entries
-_FIRST_RELEASE_ENTRY = "[0-9a-f]" * 32 + ".npz"
 
 # For each cache, the bytes that this process may add before it has to look through it again.
 _allowance: dict[Path, float] = defaultdict(float)
@@ -54,7 +53,7 @@ def cached(name: str, key: str, compute: Callable[[], Arrays], *, subject: objec
 
 
 def cached_on_disk(
-    name: str, key: str, shape: Shape, rows: Rows, *, subject: object = None
+    name: str, key: str, shape: Shape, rows: NumberedRows, *, subject: object = None
 ) -> np.ndarray:
     """As `cached`, for one uint8 array that is mapped, and never held in memory."""
     path = _entry(name, digest(key, "mapped"), subject)
@@ -68,7 +67,7 @@ def cached_on_disk(
     return on_disk(shape, rows) if array is None else array
 
 
-def on_disk(shape: Shape, rows: Rows) -> np.ndarray:
+def on_disk(shape: Shape, rows: NumberedRows) -> np.ndarray:
     """A mapped uint8 array in a file without a name, which vanishes with it."""
     folder = Path(tempfile.gettempdir())
     with suppress(OSError):  # the cache's disk is better, since /tmp may itself be memory
@@ -96,9 +95,8 @@ def _unless_unwritable() -> Iterator[None]:
 def _admits(path: Path, size: int) -> bool:
     """Remove the entries that a new one replaces, and say whether there is room for it."""
     subject, has_subject, _ = path.name.partition("-")
-    for pattern in (f"{subject}-*", _FIRST_RELEASE_ENTRY) if has_subject else ():
-        for superseded in path.parent.glob(pattern):
-            superseded.unlink(missing_ok=True)
+    for superseded in path.parent.glob(f"{subject}-*") if has_subject else ():
+        superseded.unlink(missing_ok=True)
     return _make_room(size)
 
 

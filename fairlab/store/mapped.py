@@ -12,7 +12,9 @@ import numpy as np
 from fairlab.errors import InputError
 
 Shape = tuple[int, ...]
-Rows = Iterable[tuple[int, np.ndarray]]  # each row's number and its uint8 values, in any order
+NumberedRows = Iterable[
+    tuple[int, np.ndarray]
+]  # each row's number and its uint8 values, in any order
 
 
 def check_room(folder: Path, shape: Shape) -> None:
@@ -23,7 +25,7 @@ def check_room(folder: Path, shape: Shape) -> None:
         )
 
 
-def write_rows(file: IO[bytes], rows: Rows) -> None:
+def write_rows(file: IO[bytes], rows: NumberedRows) -> None:
     """Plain writes report a full disk as an error, where writing to a map kills the process."""
     try:
         for row, values in rows:

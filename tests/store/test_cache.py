@@ -48,10 +48,9 @@ def test_only_the_owner_can_read_an_entry(folder):
     assert [p.stat().st_mode & 0o777 for p in (path, path.parent)] == [0o600, 0o700]
 
 
-def test_a_new_copy_replaces_that_of_its_subject_and_those_of_the_first_release(folder):
+def test_a_new_copy_replaces_that_of_its_subject(folder):
     fetch("a", 1, subject="holiday")
     fetch("b", 2, subject="passports")
-    (folder / "test" / f"{'0a' * 16}.npz").touch()
     fetch("c", 3, subject="holiday")
     assert len(entries(folder)) == 2
     assert (fetch("b", 0, subject="passports"), fetch("c", 0, subject="holiday")) == (2, 3)

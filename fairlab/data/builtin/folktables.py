@@ -103,13 +103,16 @@ def _parse(
     problem_name, label_name, *label_levels = TASKS[task]
     problem = getattr(folktables, problem_name)
     renamed = {old: new for old, (since, new) in RENAMED.items() if year >= since}
+    originals = {new: old for old, new in renamed.items()}
     features = [renamed.get(name, name) for name in problem.features]
     filtered_by = ["PWGTP", "ESR"] if task == "travel_time" else ["PWGTP"]
     needed = list(dict.fromkeys([*features, problem.target, problem.group, *filtered_by]))
     parts = []
     for region in regions:
-        # The package's public way to its filter also turns each missing value into 0.
-        people = problem._preprocess(_read(year, region, needed))
+        people = _read(year, region, needed)
+        # The package's filter turns missing values into 0, so it is only asked which rows it keeps.
+        numbered = people.assign(**{problem.group: np.arange(len(people))})
+        people = people.iloc[problem.df_to_numpy(numbered.rename(columns=originals))[2]]
         sample = stream(0, "sample", int(FIPS[region])).permutation(len(people))[:max_rows]
         parts.append(people.iloc[np.sort(sample)])
     raw = pd.concat(parts)

@@ -11,7 +11,7 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from fairlab.data.user.identifiers import may_name_people
-from fairlab.data.user.sheets import Rows
+from fairlab.data.user.sheets import Grid
 from fairlab.data.user.spelling import key
 
 EMPTY = ("", "NA", "?")  # the commonest spellings of a missing number
@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 _MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
-def number_types(head: Rows, names: list[str], as_text: Collection[str]) -> dict[int, pa.DataType]:
+def number_types(head: Grid, names: list[str], as_text: Collection[str]) -> dict[int, pa.DataType]:
     """The types of the clean columns by their place, apart from those that must stay `as_text`."""
     if any(len(row) != len(names) for row in head):
         return {}

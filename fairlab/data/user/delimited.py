@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fairlab.data.user import clean_columns, sheets
-from fairlab.data.user.sheets import HEAD, Layout, Rows, Sheet
+from fairlab.data.user.sheets import HEAD, Grid, Layout, Sheet
 from fairlab.data.user.text import REMEDY, read_utf8
 
 MAX_RAGGED = 0.01  # the share of rows that may have too many or too few fields
@@ -40,7 +40,7 @@ def read_delimited(path: Path, expected: set[str], layout: Layout) -> Sheet:
         raise ValueError(f"line {line:,} holds a zero byte, which is not text; {REMEDY}")
     lines = list(islice(io.StringIO(head, newline=None), 10 * HEAD))
 
-    def split(delimiter: str) -> Rows:
+    def split(delimiter: str) -> Grid:
         rows = csv.reader(
             map(str.strip, lines) if delimiter == " " else lines,
             delimiter=delimiter,
@@ -48,7 +48,7 @@ def read_delimited(path: Path, expected: set[str], layout: Layout) -> Sheet:
         )
         return list(islice(filter(None, rows), HEAD))
 
-    def fit(rows: Rows) -> tuple[int, bool]:
+    def fit(rows: Grid) -> tuple[int, bool]:
         named = max((sheets.count_named(row, expected) for row in rows), default=0)
         wide = [len(r) == len(layout.columns) if layout.columns else len(r) > 1 for r in rows]
         return named, 2 * sum(wide) >= len(rows)

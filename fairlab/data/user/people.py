@@ -27,7 +27,7 @@ class Evidence(IntEnum):
 
 
 @dataclass(frozen=True)
-class Rows:
+class Population:
     """The training rows, followed by those of a test file. Each array is (n,)."""
 
     pools: Sequence[Pool]
@@ -51,7 +51,7 @@ def identities(pools: Sequence[Pool], column: str) -> np.ndarray:
 
 
 def guess_people(
-    rows: Rows, suspects: Mapping[str, bool], ignored: Collection[str]
+    rows: Population, suspects: Mapping[str, bool], ignored: Collection[str]
 ) -> dict[str, np.ndarray]:
     """The columns that name people, each with (n,) numbers. Raises where that is unclear.
 
@@ -78,7 +78,7 @@ def guess_people(
     return {}
 
 
-def _judge(rows: Rows, name: str, is_code: bool) -> tuple[Evidence, np.ndarray] | None:
+def _judge(rows: Population, name: str, is_code: bool) -> tuple[Evidence, np.ndarray] | None:
     codes = _distinct_people(rows, identities(rows.pools, name))
     own, group = codes[rows.is_original], rows.group[rows.is_original]
     count = len(np.unique(own))
@@ -102,7 +102,7 @@ def share_the_group(values: np.ndarray, group: np.ndarray) -> bool:
     return expected >= 5 and seen <= expected / 10
 
 
-def _distinct_people(rows: Rows, codes: np.ndarray) -> np.ndarray:
+def _distinct_people(rows: Population, codes: np.ndarray) -> np.ndarray:
     """Tell apart strangers who share a placeholder such as 0, or a number at different sites."""
     sizes, own = np.bincount(codes), np.arange(len(codes))
     is_mixed = np.bincount(codes, rows.group != rows.group[_firsts(codes)]) > sizes / 10
@@ -116,7 +116,7 @@ def _distinct_people(rows: Rows, codes: np.ndarray) -> np.ndarray:
     return codes
 
 
-def _are_strangers(rows: Rows, partner: np.ndarray) -> bool:
+def _are_strangers(rows: Population, partner: np.ndarray) -> bool:
     """Whether many rows have a `partner`, and are no more like it in group or label than any."""
     partner = np.where(rows.is_original, partner, np.arange(len(partner)))
     counts = (_differences(values, partner) for values in (rows.group, rows.label))

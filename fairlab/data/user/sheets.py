@@ -10,7 +10,7 @@ import pyarrow as pa
 from fairlab.data.user.spelling import key, numbers
 
 HEAD = 100  # rows among which the header is looked for
-Rows = list[list[str]]
+Grid = list[list[str]]
 Notes = tuple[str, ...]
 
 
@@ -66,7 +66,7 @@ def count_named(row: list[str], expected: set[str]) -> int:
     return len(expected.intersection(map(key, row)))
 
 
-def find_header(rows: Rows, expected: set[str], layout: Layout) -> tuple[int, list[str]]:
+def find_header(rows: Grid, expected: set[str], layout: Layout) -> tuple[int, list[str]]:
     """The index of the first row of data, and the columns' names."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):
@@ -88,6 +88,6 @@ def find_header(rows: Rows, expected: set[str], layout: Layout) -> tuple[int, li
     return first + named[first], list(layout.columns)
 
 
-def note_titles(above: Rows, layout: Layout) -> Notes:
+def note_titles(above: Grid, layout: Layout) -> Notes:
     count = sum(any(map(str.strip, row)) for row in above) - (not layout.columns)
     return (f"Skipped {count} row(s) above the table.",) if count else ()

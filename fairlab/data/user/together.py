@@ -49,7 +49,9 @@ def find_person_columns(
     source[: len(pools[0])] = parts[0].records.source
     if roles.source and all(pool.has(roles.source) for pool in pools):
         source = people.identities(pools, roles.source)
-    rows = people.Rows(pools, label, group, (source, is_test), copies == np.arange(len(copies)))
+    rows = people.Population(
+        pools, label, group, (source, is_test), copies == np.arange(len(copies))
+    )
     return people.guess_people(rows, suspects, ignored)
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from fairlab.data.user import sheets
 from fairlab.data.user.limits import check_bytes
-from fairlab.data.user.sheets import HEAD, Layout, Rows, Sheet
+from fairlab.data.user.sheets import HEAD, Grid, Layout, Sheet
 from fairlab.errors import suggest
 
 # Loading may take this many bytes of memory, and this many more for each byte of the unpacked file.
@@ -31,7 +31,7 @@ def read_workbook(path: Path, expected: set[str], layout: Layout) -> Sheet:
     best = [title for title in grids if fits[title] == max(fits.values())]
     if len(best) > 1 and grids[best[0]]:
         raise ValueError(f"the sheets {best} all fit; name one with the option `sheet`")
-    head: Rows = heads[best[0]]
+    head: Grid = heads[best[0]]
     start, names = sheets.find_header(head, expected, layout)
     columns = [column[start:] for column in zip(*grids[best[0]], strict=True)]
     return Sheet(
