@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from fairlab.data.splits import deal_folds
+
 NEIGHBOURS = (1, 4, 16)
 LEADING = 64  # the coordinates in which neighbours are sought
 BINS, MAX_COLUMNS = 32, 512  # of the histograms
@@ -63,7 +65,7 @@ def _histograms(
     edges = sample[:, torch.arange(1, BINS) * sample.shape[1] // BINS].contiguous()
     bins = torch.searchsorted(edges, columns) + BINS * torch.arange(len(columns))[:, None]
     group, groups = truth.argmax(1), truth.shape[1]
-    half = torch.randint(2, (int(person.max()) + 1,))[person]
+    half = torch.as_tensor(deal_folds(person.numpy(), 2, np.random.default_rng(0)))
     places = 2 * (groups * bins + group) + half
     counts = places.flatten().bincount(minlength=2 * groups * BINS * len(columns))
     counts = counts.view(len(columns), BINS, groups, 2) + 1.0

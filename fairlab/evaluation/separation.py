@@ -24,7 +24,7 @@ class Separation:
 
     @property
     def clearest(self) -> int:
-        """The pair that is most certainly told apart. A rare group can't win it by luck."""
+        """The pair that is most certainly told apart. A rare group can't win it by chance."""
         return int(self.floor.max(0).argmax())
 
     def interval(self, pair: int) -> tuple[float, float]:

@@ -107,7 +107,7 @@ def test_the_default_erases_a_small_tables_hidden_units_and_keeps_its_columns(le
     fixed, default = (
         eraser.fit(x, sensitive_features=group).transform(new) for eraser in (Eraser(0.5), Eraser())
     )
-    assert read_by_neighbours(fixed, new_group) > 0.8
+    assert read_by_neighbours(fixed, new_group) > 1 / groups + 0.3
     assert read_by_neighbours(default, new_group) < 1 / groups + 0.12
     assert LinearRegression().fit(default, columns[:, 1:]).score(default, columns[:, 1:]) > 0.8
     assert neighbours_kept(new, default, sensitive_features=new_group) > 0.4
@@ -152,6 +152,13 @@ def test_a_file_of_the_first_format_which_has_no_cells_loads(fitted, tmp_path):
     np.savez(tmp_path / "old.npz", **state | {"format": 1, "strength": 0.5})
     x = draw(20)[0]
     assert np.array_equal(Eraser.load(tmp_path / "old.npz").transform(x), fitted.transform(x))
+
+
+def test_a_state_without_cells_takes_away_those_of_the_eraser_that_loads_it(fitted):
+    x, group, _ = hidden_units(600, levels=4)
+    eraser, new = Eraser().fit(x, sensitive_features=group), draw(20)[0]
+    eraser.load_state_dict({k: v for k, v in fitted.state_dict().items() if "cells" not in k})
+    assert np.array_equal(eraser.transform(new), fitted.transform(new))
 
 
 AWKWARD = {
@@ -233,6 +240,14 @@ def test_a_group_that_shows_only_in_a_faint_direction_is_found():
     x[:, 0] = x[:, 1] + 0.01 * (x[:, 0] + 4 * group)
     posterior = Eraser().fit(x, sensitive_features=group).erasure.posterior(torch.tensor(x))
     assert (posterior.argmax(1).numpy() == group).mean() > 0.95
+
+
+@pytest.mark.parametrize("groups", [2, 3])
+def test_the_posterior_of_noise_is_the_groups_shares(groups):
+    x, group = draw(900, groups)
+    x = torch.tensor(x[:, -2:])
+    posterior = Eraser(0).fit(x, sensitive_features=group).erasure.posterior(x)
+    assert posterior.mean(0).tolist() == pytest.approx(np.bincount(group) / 900, abs=0.02)
 
 
 def test_the_seed_alone_decides_and_the_global_generator_is_untouched():

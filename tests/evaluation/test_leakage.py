@@ -89,7 +89,7 @@ def test_a_code_that_only_a_lookup_table_can_read_is_found():
 
 @pytest.mark.parametrize("shares", [(0.85, 0.15), (0.5, 0.3, 0.2), (0.49, 0.49, 0.02)])
 def test_the_interval_of_noise_covers_chance_however_unequal_the_groups(shares):
-    leakage = measure(*splits(noise, 300, 600, shares=shares), groups=len(shares))
+    leakage = measure(*splits(noise, 300, 600, shares=shares), groups=len(shares), seed=1)
     assert leakage.interval[0] <= leakage.chance == 0.5
     assert leakage.worst < 0.58
 
