@@ -37,8 +37,11 @@ class Ensemble(Learner):
     def __init__(self, learner: Learner, backbones: Iterable[nn.Module], **options: Any) -> None:
         if learner.shapes_features or learner.compares_sources:
             raise InputError(f"{type(learner).__name__} needs all sources in one model.")
-        width, groups = learner.head.in_features, learner.groups
-        others = [Classifier(backbone, groups, width) for backbone in backbones]
+        first, groups = learner.model, learner.groups
+        classes = options["classes"] = learner.classes
+        others = [
+            Classifier(other, groups, first.width, first.narrow, classes) for other in backbones
+        ]
         options["groups"] = groups
         super().__init__(Committee([learner.model, *others]), **options)
         learner.group_head = None
@@ -83,12 +86,16 @@ class Ensemble(Learner):
             rows = features_of(
                 self, Classifier(_FeaturesAndMedian(self.members), 0).to(self.device), loader
             )
-            return replace(rows, inputs=rows.inputs[:, :-1]), rows.inputs[:, -1]
+            features, logits = rows.inputs.tensor_split([self.head.in_features], 1)
+            return replace(rows, inputs=features), logits.squeeze(1)
 
         parts, logits = zip(*map(score, loaders), strict=True)
         train = Batch.concatenate(parts), torch.cat(logits)
         batch, chosen = unmemorised(self, self.goal, train, score)
-        rows, data = batch.records(self.groups), getattr(self.trainer, "datamodule", None)
+        rows, data = (
+            batch.records(self.groups, self.classes),
+            getattr(self.trainer, "datamodule", None),
+        )
         self._pool = data.pool if isinstance(data, FairDataModule) else None
         ends = np.cumsum([len(part.label) for part in parts])[:-1]
         kept = self._trusted(rows, np.split(rows.row, ends) if batch is train[0] else [rows.row])
@@ -119,7 +126,7 @@ class Ensemble(Learner):
 
 
 class _FeaturesAndMedian(nn.ModuleList):
-    """The first member's features, and the median of all members' logits as a last column."""
+    """The first member's features, and the median of all members' logits as the last columns."""
 
     width = 1
 

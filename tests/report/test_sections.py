@@ -10,7 +10,7 @@ from matplotlib.text import Text
 from fairlab.report.blocks import Bold, Drawing, Table
 from fairlab.report.figures.look import STYLE
 from fairlab.report.naming import PAPER_ADVERSARIES
-from fairlab.report.table_parts import has_bold
+from fairlab.report.sections import arrange
 
 
 def drawn(drawing):
@@ -105,19 +105,20 @@ def test_datasets_stand_side_by_side_and_a_method_keeps_its_colour(write_run, re
     assert able != mine == mine_again
 
 
-def test_one_bit_never_competes_with_a_wide_representation(write_run, read_sections, read_blocks):
+def test_a_stored_leakage_of_one_bit_wins_nothing(write_run, read_studies, read_blocks):
     for strategy, worst, width in (("pooled", 0.9, 128), ("pcgrad", 0.8, 128), ("erase", 0.51, 1)):
-        write_run(strategy=strategy, leakage={"worst": worst, "width": width, "chance": 0.5})
-    assert "pcgrad has the lowest leakage (width 128, chance 50%)" in read_sections()[0].findings[0]
+        leakage = {"worst": worst, "validation_worst": worst, "width": width, "chance": 0.5}
+        validation = {"accuracy": 0.8, "majority_accuracy": 0.6}
+        write_run(strategy=strategy, leakage=leakage, validation=validation)
+    choice, finding = arrange(read_studies(), 0.6)[0].findings
+    assert "no run within a leakage of 60.0%" in choice
+    assert "pcgrad has the lowest leakage (width 128, chance 50%)" in finding
     tables = read_blocks(Table)
     assert bold(tables["leakage"]) == ["80.0"]
-    assert [row[0] for row in tables["leakage"].rows[-2:]] == ["One bit", "erase"]
+    assert [row[0] for row in tables["leakage"].rows] == ["pooled", "pcgrad"]
     assert tables["differences"].rows[-1] == ["erase", "+0.0", "+0.0", "n/a"]
-    panels = drawn(read_blocks(Drawing)["trade-off"]).axes[1:]
-    assert [(a.get_xlabel(), len(a.containers)) for a in panels] == [
-        ("Leakage (%)", 2),
-        ("One-bit leakage (%)", 1),
-    ]
+    _, panel = drawn(read_blocks(Drawing)["trade-off"]).axes
+    assert (panel.get_xlabel(), len(panel.containers)) == ("Leakage (%)", 2)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +146,7 @@ def test_a_constant_classifier_is_no_winner_and_never_bold(write_run, read_secti
     assert "accuracy of erase is no better than the majority baseline, 60.0%" in finding
     for name in ("scores", "leakage", "differences"):
         table = read_blocks(Table)[name]
-        assert {row[0] for row in table.rows if has_bold([row])} - {"pooled"} == {"pcgrad"}
+        assert {row[0] for row in table.rows if Bold in map(type, row)} - {"pooled"} == {"pcgrad"}
         assert "beat the majority baseline" in table.note
 
 
@@ -241,3 +242,48 @@ def test_each_methods_trend_is_a_finding_of_its_own(write_run, read_sections):
             write_run(0.8, 0.2 / weight, {"fairness": {"weight": weight}}, strategy=strategy)
     _, pooled, flea = read_sections()[0].findings
     assert "pooled goes" in pooled and "flea goes" in flea
+
+
+def test_a_method_with_missing_runs_is_not_bold_under_an_adversary_that_it_faced(
+    write_run, read_blocks
+):
+    for strategy, adversary in product(("pooled", "flea"), ("identity", "flip_label")):
+        write_run(0.7, strategy=strategy, adversary=adversary)
+    write_run(0.99, 0.01, strategy="dro")
+    assert set(bold(read_blocks(Table)["adversaries"])) == {"70.0", "10.0"}
+
+
+def test_a_baseline_that_decides_nothing_is_passed_over_for_another_value(write_run, read_blocks):
+    for weight, accuracy, gap in ((1, 0.8, 0.2), (2, 0.6, 0)):
+        write_run(accuracy, gap, {"fairness": {"weight": weight}}, strategy="pooled")
+    write_run()
+    assert read_blocks(Table)["differences"].title == "Differences from pooled at weight=1"
+
+
+def test_a_value_whose_run_failed_is_not_said_to_change_nothing(write_run, read_sections):
+    for weight, status in ((1, "ok"), (2, "failed")):
+        write_run(settings={"fairness": {"weight": weight}}, status=status)
+    assert read_sections()[0].notices == []
+
+
+def test_the_interval_of_fairness_is_that_of_the_gap_turned_round(write_run, read_blocks):
+    test = {"accuracy": 0.8, "dp_gap": 0.1, "intervals": {"dp_gap": [0.05, 0.2]}}
+    write_run(protocol="published", test=test)
+    assert read_blocks(Table)["scores"].rows[0] == ["flea", "80.0", "90.0", "80.0 to 95.0"]
+
+
+def test_methods_that_were_scored_on_different_rows_are_never_bold(write_run, read_blocks):
+    write_run(0.7, strategy="pooled")
+    write_run(test_dropped={"accuracy": 0.2})
+    assert bold(read_blocks(Table)["scores"]) == []
+
+
+@pytest.mark.parametrize(
+    ("kept", "columns"), [(["1", "2"], ["flea"]), (["0", "1"], ["flea (linear)", "flea (mlp)"])]
+)
+def test_methods_share_a_column_only_if_they_kept_the_same_sources(
+    write_run, read_blocks, kept, columns
+):
+    write_run()
+    write_run(model="mlp", sources={"names": ["0", "1", "2"], "kept": kept, "corrupted": ["0"]})
+    assert read_blocks(Table)["sources"].header[1:] == columns
