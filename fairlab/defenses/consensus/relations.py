@@ -42,11 +42,6 @@ class Link:
         """(sources,) what `seen` would be in a sound source with the same inputs."""
         return self.seen - self.offsets.values[:, 0]
 
-    def reversal(self, errors: float = 0) -> np.ndarray:
-        """(sources,) how far it runs backwards, as a multiple of what could be natural."""
-        chance = max(errors, _REVERSED_ERRORS) * np.sqrt(self.noise)
-        return -self.seen / np.maximum(chance, _REVERSED_LINK)
-
     @property
     def likely_loss(self) -> np.ndarray:
         """(sources,) the share of the link that is lost, drawn towards 0 where rows are few."""
@@ -82,9 +77,11 @@ class Relations:
                 _gaps(sources, forecasts[0].levelled(), groups, spread) for groups in forecasts[1:]
             ]
             joined = Statistics.joined(parts)
-            members = agreeing(joined, sources.voters)
+            is_reversed = reversal(*forecasts[0].contrast(forecasts[0].hits)) > 1
+            voters = sources.voters & (trusted | ~is_reversed)
+            members = agreeing(joined, voters)
             distance = np.abs(Offsets.of(joined, members).deviations).max(axis=1)
-            trusted = members | (sources.voters & (distance < _FAR))
+            trusted = members | (voters & (distance < _FAR))
         offsets = [Offsets.of(part, members) for part in parts]
         links = [Link(f, *f.contrast(f.hits), offsets[i]) for i, f in enumerate(forecasts)]
         population_shift = _population_shift(sources, remoteness)
@@ -107,6 +104,11 @@ class Relations:
         distances = np.sqrt((squares + squares[:, None] - 2 * points @ points.T).clip(0))
         np.fill_diagonal(distances, 0)
         return distances
+
+
+def reversal(seen: np.ndarray, noise: np.ndarray, errors: float = 0) -> np.ndarray:
+    """How far a link runs backwards, as a multiple of what no natural difference would explain."""
+    return -seen / np.maximum(max(errors, _REVERSED_ERRORS) * np.sqrt(noise), _REVERSED_LINK)
 
 
 def angle(hits: np.ndarray, people: np.ndarray) -> np.ndarray:

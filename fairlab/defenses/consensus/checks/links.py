@@ -8,7 +8,7 @@ import numpy as np
 from fairlab.defenses.consensus.findings import Comparison, Finding, Gravity, strengths
 from fairlab.defenses.consensus.forecasts import RANK_SPREAD, Forecast, tally
 from fairlab.defenses.consensus.own_rule import own_links
-from fairlab.defenses.consensus.relations import Link, Relations
+from fairlab.defenses.consensus.relations import Link, Relations, reversal
 from fairlab.defenses.consensus.sources import Sources
 
 _ODD_LOSS, _GRAVE_LOSS = 0.15, 0.4  # shares of the usual link
@@ -73,7 +73,7 @@ def _label_loss(sources: Sources, relations: Relations, risk: float) -> np.ndarr
     link = relations.labels
     least = _GRAVE_LOSS if len(link.forecast.classes) == 1 else _GRAVE_LOSS_OF_MANY
     loss = _loss(sources, relations, link, least, risk)
-    backwards = link.reversal(relations.grave(risk, sources.large.sum()))
+    backwards = reversal(link.seen, link.noise, relations.grave(risk, sources.large.sum()))
     return np.where((backwards > 1) & ~relations.members, np.maximum(loss, backwards), loss)
 
 
@@ -94,7 +94,7 @@ def _losses(
     is_lost = link.usual > np.maximum(np.sqrt(link.offsets.error[:, 0]), loss / 4)
     is_lost &= loss > least * np.maximum(link.usual, np.median(link.usual))
     odd = strengths(np.where(is_lost, -link.offsets.deviations[:, 0], 0), risk)
-    is_reversed = link.reversal() > 1
+    is_reversed = reversal(link.seen, link.noise) > 1
     is_grave = (grave > 1) & (is_reversed | (is_lost & relations.is_precise(link.noise)))
     for source in np.flatnonzero(is_grave | (odd > 1)).tolist():
         strength = grave[source] if is_grave[source] else odd[source]
