@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from fairlab.defenses.consensus.centred_inputs import Design
+from fairlab.defenses.consensus.centred_inputs import CentredInputs
 from fairlab.defenses.consensus.findings import limit
 from fairlab.defenses.consensus.forecasts import Forecast, Forecaster
 from fairlab.defenses.consensus.majority import Offsets, Statistics, agreeing, like_minded
@@ -18,9 +18,8 @@ from fairlab.defenses.consensus.sources import Sources
 
 _LEAST_SPREAD, _MOST_SPREAD = 0.02, 0.12  # that is expected between sources, going by their inputs
 _EXPECTED_LINK, _WIDEST_LINK = 0.12, 0.15  # natural spreads, as shares of the usual link
-_SLIGHT_LINKS = 0.25, 0.08  # such shares too: for labels, and for groups
-_WIDEST_GAP, _SLIGHT_GAP = 0.2, 0.1
-_LIKELY_LOSS = 0.12  # the standard deviation of that share, before a source's rows are seen
+_WIDEST_GAP = 0.2
+_LIKELY_LOSS = 0.12  # the standard deviation of the share that is lost, before rows are seen
 _FAR = 4.0  # standard deviations, beyond which a source has no say in the second round's rules
 _ALIKE, _DIVERSE = 0.04, 0.14  # how far sources' inputs lie apart: see `_remoteness`
 _OTHER_MIX = 0.05, 0.12  # how far their shares of a group do, on Anscombe's scale
@@ -55,13 +54,13 @@ class Relations:
     members: np.ndarray  # (sources,) the voters that agree
     variety: float  # 0 where the sources look like samples of one population, and at most 1
     is_remote: np.ndarray  # (sources,) whether a source's inputs are those of other people
-    otherness: np.ndarray  # (sources,) see `_otherness`
+    population_shift: np.ndarray  # (sources,) see `_population_shift`
     labels: Link
     groups: Link | None = None
     gaps: Offsets | None = None  # (sources, groups x classes) a group's rate against the rest's
 
     @classmethod
-    def of(cls, sources: Sources, design: Design) -> Self:
+    def of(cls, sources: Sources, design: CentredInputs) -> Self:
         """A bare majority fits the first rules, and all that are not far from it the second."""
         forecasters = [Forecaster.of_labels(sources, design)]
         if len(sources.records.schema.groups) > 1:
@@ -73,10 +72,7 @@ class Relations:
             variety = float(np.interp(diversity, (_ALIKE, _DIVERSE), (0, 1)))
             spread = min(np.hypot(_LEAST_SPREAD, diversity / 2), _MOST_SPREAD)
             forecasts = [forecaster.forecast(trusted) for forecaster in forecasters]
-            parts = [
-                _link(forecast, trusted, spread, variety, slight)
-                for forecast, slight in zip(forecasts, _SLIGHT_LINKS, strict=False)
-            ]
+            parts = [_link(forecast, trusted, spread, variety) for forecast in forecasts]
             parts += [
                 _gaps(sources, forecasts[0].levelled(), groups, spread) for groups in forecasts[1:]
             ]
@@ -88,8 +84,8 @@ class Relations:
             trusted = members | (voters & (distance < _FAR))
         offsets = [Offsets.of(part, members) for part in parts]
         links = [Link(f, *f.contrast(f.hits), offsets[i]) for i, f in enumerate(forecasts)]
-        otherness = _otherness(sources, remoteness)
-        found = cls(members, variety, remoteness > _ALIKE, otherness, links[0])
+        population_shift = _population_shift(sources, remoteness)
+        found = cls(members, variety, remoteness > _ALIKE, population_shift, links[0])
         return found if len(links) == 1 else replace(found, groups=links[1], gaps=offsets[2])
 
     def grave(self, risk: float, tests: int) -> float:
@@ -120,14 +116,12 @@ def angle(hits: np.ndarray, people: np.ndarray) -> np.ndarray:
     return 2 * np.arcsin(np.sqrt(np.clip((hits + 3 / 8) / (people + 3 / 4), 0, 1)))
 
 
-def _link(
-    forecast: Forecast, trusted: np.ndarray, spread: float, variety: float, slight: float
-) -> Statistics:
+def _link(forecast: Forecast, trusted: np.ndarray, spread: float, variety: float) -> Statistics:
     seen, noise = forecast.contrast(forecast.hits)
     expected, _ = forecast.contrast(forecast.people * forecast.chance)
     usual = np.median(expected[trusted])
     spread = max(spread, variety * _EXPECTED_LINK * usual)
-    known = spread, _WIDEST_LINK * usual, slight * usual
+    known = spread, _WIDEST_LINK * usual
     return Statistics.of((seen - expected)[:, None], noise[:, None], *known, is_link=True)
 
 
@@ -145,10 +139,10 @@ def _gaps(sources: Sources, labels: Forecast, groups: Forecast, spread: float) -
         return np.stack([(own - rest).ravel(), noise.ravel()])
 
     values, noise = np.stack(list(map(measure, range(len(sources)))), axis=1)
-    return Statistics.of(values, noise, spread, _WIDEST_GAP, _SLIGHT_GAP, is_link=False)
+    return Statistics.of(values, noise, spread, _WIDEST_GAP, is_link=False)
 
 
-def _remoteness(sources: Sources, design: Design, trusted: np.ndarray) -> np.ndarray:
+def _remoteness(sources: Sources, design: CentredInputs, trusted: np.ndarray) -> np.ndarray:
     """(sources,) how far the inputs lie from the trusted mean beyond noise, in standard units."""
     variances = design.covariance.diagonal()[: design.inputs].clip(0)
     means, count = design.means[:, : design.inputs], trusted.sum()
@@ -157,7 +151,7 @@ def _remoteness(sources: Sources, design: Design, trusted: np.ndarray) -> np.nda
     return np.sqrt((squares - 1 / sources.sizes).clip(0))
 
 
-def _otherness(sources: Sources, remoteness: np.ndarray) -> np.ndarray:
+def _population_shift(sources: Sources, remoteness: np.ndarray) -> np.ndarray:
     """(sources,) from 0 to 1: how plainly a source's groups are made up of other people.
 
     Its mix of groups must differ, or that of most sources. So must its inputs, which tampering

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import false_discovery_control, norm
 from sklearn.metrics import roc_auc_score
 
-from fairlab.defenses.consensus.centred_inputs import Design
+from fairlab.defenses.consensus.centred_inputs import CentredInputs
 from fairlab.defenses.consensus.findings import strengths, two_sided
 from fairlab.defenses.consensus.forecasts import RANK_SPREAD
 from fairlab.defenses.consensus.majority import Offsets, Statistics, outlyingness
@@ -18,7 +18,7 @@ from tests.examples import table
 
 def designed(records):
     sources = Sources.of(records)
-    return sources, Design.of(sources, Profiles.of(sources))
+    return sources, CentredInputs.of(sources, Profiles.of(sources))
 
 
 def test_the_link_of_labels_is_the_auc_of_the_others_rule():
@@ -64,7 +64,7 @@ def test_a_source_outside_the_members_moves_nobodys_limit():
 
     def offsets(values):
         return Offsets.of(
-            Statistics.of(values, np.full((8, 1), 1e-3), 0.02, 1, 0, is_link=True), members
+            Statistics.of(values, np.full((8, 1), 1e-3), 0.02, 1, is_link=True), members
         )
 
     near, far = offsets(values), offsets(values + 5 * ~members[:, None])
