@@ -1,7 +1,7 @@
 """The record that every dataset yields and every later stage reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -25,7 +25,9 @@ class Column:
     levels: tuple[str, ...] | None = None
     units: tuple[str, ...] = ()  # the signs of a user's numbers, such as "%", or "" for none
     decimal: str | None = None  # their decimal mark, where training settled it
-    monotone: int = 0  # 1 or -1 if a model's score may only rise or only fall with it
+    # 1 or -1 if a model's score may only rise or only fall with it. It is a wish and no part of the
+    # data, so it stays out of the `repr`, whose hash a stored checkpoint is matched by.
+    monotone: int = field(default=0, repr=False)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -171,4 +173,4 @@ class Dataset:
     def digest(self) -> str:
         """A hash of all the rows."""
         parts = [part for part in (self.records, self.test) if part is not None]
-        return digest(*(field for part in parts for field in vars(part).values()))
+        return digest(*(value for part in parts for value in vars(part).values()))
