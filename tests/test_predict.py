@@ -192,7 +192,7 @@ def test_a_backbone_of_ones_own_is_built_only_once_all_of_its_parts_are_trusted(
     with pytest.raises(InputError, match=r"add: --trust torch\.nn\.Tanh$"):
         load(tmp_path, trust=["tests.run.runs.Activated"])
     model = load(tmp_path, trust=["tests.run.runs.Activated", "torch.nn.Tanh"])
-    assert isinstance(model.predictor.committee.members[0].backbone[-1], torch.nn.Tanh)
+    assert isinstance(model.predictor.committee.members[0].backbone.network[-1], torch.nn.Tanh)
 
 
 def test_a_diverged_run_leaves_no_model(tmp_path):

@@ -125,7 +125,7 @@ def test_a_single_run_says_before_it_trains_that_its_learner_ignores_a_bound(
 
 @pytest.mark.parametrize("flags", [[], ["-m"]])
 def test_an_option_that_the_reader_names_is_spelt_for_the_command(train, tmp_path, capsys, flags):
-    rows = (f"{n % 7},{'ab'[n % 2]},{'pqr'[n % 3]}\n" for n in range(60))
+    rows = (f"{n % 7},{'ab'[n % 2]},{'pqq'[n % 3]}\n" for n in range(60))
     (tmp_path / "rows.csv").write_text("x,g,y\n" + "".join(rows))
     table = "dataset=table dataset.path=rows.csv dataset.target=y dataset.protected=g"
     with pytest.raises(SystemExit) as stop:

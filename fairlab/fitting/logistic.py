@@ -76,7 +76,7 @@ def _steps(features: Any, rows: Records, one_by_one: bool) -> np.ndarray:
     from sklearn.linear_model import LogisticRegression
 
     is_small = features.shape[1] * rows.label.max() <= _CHOLESKY_WEIGHTS
-    solver, tolerance = ("newton-cholesky", 1e-4) if is_small else ("newton-cg", 1e-3)
+    solver, tolerance = ("newton-cholesky", 1e-4) if is_small else ("newton-cg", 3e-4)
     model = LogisticRegression(solver=solver, tol=tolerance)
     model.set_params(max_iter=1 if one_by_one else _MOST_STEPS, warm_start=True)
     steps, logits = [], np.zeros(1)

@@ -271,7 +271,7 @@ def test_only_an_earlier_audits_own_files_are_replaced(audit, file, tmp_path):
         (lambda rows: rows.rename(columns={"site": "sites"}), "Did you mean 'sites'"),
         (lambda rows: rows[rows.site == "north"], "three or more"),
         (lambda rows: rows[rows.site.isin(["north", "east"])], "three or more"),
-        (lambda rows: rows.assign(approved=rows.index), "Say which .* positive.*--positive"),
+        (lambda rows: rows.assign(approved=rows.index), "is continuous.*--positive"),
         (lambda rows: rows.assign(sex="Male"), "1 group"),
         (lambda rows: rows[:0], "no rows"),
         (lambda rows: pd.concat([rows, rows]).assign(site=range(4000)), "limit of 2,000"),

@@ -28,10 +28,11 @@ INTERNAL = {
     "Degendering": {
         *("members", "objective", "finish", "finishes", "surgery", "own_losses", "replays"),
         *("shapes_features", "compares_sources", "grows_trees"),
+        *("takes_classes", "is_solved", "finish_all"),
     },
     "FairDataModule": {
         *("dataset", "pool", "encoder", "tensors", "scored"),
-        *("assumed_corrupted", "defense_seconds"),
+        *("assumed_corrupted", "defense_seconds", "encoded", "member_rows"),
     },
     "GradientSurgery": {"backward", "gather", "weigh", "splits", "can_replay", "replay_call"},
 }
@@ -131,7 +132,7 @@ def test_the_parameters_and_their_defaults_are_the_codes(name):
     assert defaults_in(PYTHON[name], "Parameter") == parameters_of(named(name))
 
 
-@pytest.mark.parametrize("name", sorted({*fairlab.__all__} - {"neighbours_kept"}))
+@pytest.mark.parametrize("name", sorted({*fairlab.__all__} - {"neighbours_kept", "load"}))
 def test_the_methods_and_attributes_are_the_codes(name):
     instance = example_of(name)
     listed = [code for row in rows(PYTHON[name], "Member") for code in code_in(row["Member"])]

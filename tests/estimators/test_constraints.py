@@ -81,10 +81,12 @@ def test_each_class_has_a_probability_and_a_cost(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("known", [False, True])
 @pytest.mark.parametrize("labels", [(False, True), ("stop", "go")])
 def test_a_ratio_holds_where_positives_are_rare(labels, known):
-    (X, merit, group), (new, _, new_group) = applicants(0, 30_000), applicants(1, 200_000)
+    # Under 1% are approved, so on 30,000 rows the true ratio would vary by 0.14 from draw to draw.
+    (X, merit, group), (new, _, new_group) = applicants(0, 120_000), applicants(1, 500_000)
     y, found = np.where(merit > 4.5, *labels[::-1]), []
     for options in ({}, {"min_ratio": 0.8}, {"min_ratio": 0.8, "max_gap": 1}):
         model = FairClassifier("linear", group_at_prediction=known, pos_label=labels[1], **options)

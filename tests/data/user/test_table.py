@@ -214,7 +214,6 @@ UNCLEAR = FRAME.drop(columns="score").assign(income=FRAME.income.map("{:,}".form
 REFUSALS = {
     "Did you mean 'approved'": (TEXT, {"target": "aproved"}),
     "Did you mean 'income'": (TEXT, {"ignore": "incom"}),
-    "3 value.*option `positive`": (with_cell("approved", "maybe"), {}),
     "'bad', 'good'.*option `positive`": (FRAME.assign(approved=["good", "bad"] * 30), {}),
     "names 'ja'": (TEXT, {"positive": "ja"}),
     "A label needs two": (FRAME.assign(approved="yes"), {}),
