@@ -83,7 +83,7 @@ def _reasons(model: "TrainedModel", rows: "NewRows", decisions: Any) -> dict[str
     from fairlab.models.reasons import GROUP
 
     parts, is_binary = model.decision_parts(rows), len(model.classes_) == 2
-    inputs = parts.iloc[:, :-2]
+    inputs = parts.drop(columns=parts.columns[-2])  # the baseline is no reason, but the rule is
     in_favour = inputs.to_numpy() * (2 * decisions[:, None] - 1 if is_binary else 1)
     best = np.argsort(-in_favour, axis=1, kind="stable")[:, :_MAIN_REASONS]
     names = np.where(

@@ -1,5 +1,6 @@
 """Records from the arrays and DataFrames that Python callers hold. Rows pair up by position."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,9 +13,10 @@ from fairlab.data.bins import MOST_CODES
 from fairlab.data.records import EVERYONE, JOIN, Records, Schema
 from fairlab.data.user.frames import frame_of, pool_of, read_inputs, sparse_features
 from fairlab.data.user.groups import find_groups
+from fairlab.data.user.inputs import is_counter
 from fairlab.data.user.roles import MAX_CLASSES
-from fairlab.data.user.spelling import key
-from fairlab.errors import InputError
+from fairlab.data.user.spelling import few, key
+from fairlab.errors import InputError, Notice
 
 _GROUPS = "sensitive_features"
 _MOST_NUMBERED = 60  # groups that are numbered from 0 or 1, as a label encoder leaves them
@@ -28,6 +30,11 @@ def records_from_arrays(X: Any, y: Any) -> tuple[Records, np.ndarray]:
         raise InputError(
             f"y must hold from two values to {MAX_CLASSES}, and it holds "
             f"{'one class' if len(classes) == 1 else f'{len(classes):,}'}. Give each row's class."
+        )
+    if len(classes) > max(len({key(label) for label in classes}), 2):
+        raise InputError(
+            f"y spells one label in several ways, among {few(list(map(str, classes)), repr)}. "
+            "Use one spelling, or number the classes if they really differ."
         )
     schema = Schema("y", tuple(map(str, classes)), "group", (EVERYONE,), columns=columns)
     return Records.of(schema, inputs, label, np.zeros_like(label)), classes
@@ -61,6 +68,21 @@ def with_groups(
     records = records.replace(schema=replace(schema, group_edges=edges), group=found.codes)
     first = np.unique(found.codes, return_index=True)[1]
     return records, np.array(found.names) if edges else distinct[np.sort(codes[first])]
+
+
+def notice_unwanted_inputs(records: Records, knows_group: bool) -> None:
+    """Name the inputs that the command line would leave out, since every column of `X` is used."""
+    groups = records.schema.group_name.split(JOIN)
+    for place, column in enumerate(records.schema.columns):
+        values = records.inputs[:, place]
+        if column.name in groups and not knows_group:
+            cause = "is the protected attribute, so the decisions depend on the group itself"
+        elif column.levels is None and is_counter(column.name, values[~np.isnan(values)]):
+            cause = "looks like an identifier, from which a model learns only the rows' order"
+        else:
+            continue
+        message = f"The input {column.name!r} {cause}. Drop it from X, unless you want that."
+        warnings.warn(message, Notice, stacklevel=3)
 
 
 def codes_of(name: str, values: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:

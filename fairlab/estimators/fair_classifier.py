@@ -15,7 +15,7 @@ from sklearn.utils import Tags, _safe_indexing, check_array, check_random_state,
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fairlab.data.arrays import codes_of, records_from_arrays, with_groups
+from fairlab.data.arrays import codes_of, notice_unwanted_inputs, records_from_arrays, with_groups
 from fairlab.data.copies import find_people
 from fairlab.data.encoding import Encoder
 from fairlab.data.records import JOIN, Records
@@ -157,6 +157,7 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         schema, labels = shareable_schema(rows, encoder), self.classes_.tolist()
         calibration, self.summary_ = fitted.decider.calibration, fitted.decider.summary
         self.model_ = TrainedModel(schema, encoder, fitted, calibration, labels, goal.positive)
+        notice_unwanted_inputs(rows, self.group_at_prediction)
         self._review(rows, X)
         return self
 

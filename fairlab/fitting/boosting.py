@@ -64,8 +64,7 @@ class Boosting:
         """These settings, with the values that a table of so many rows gets for those left open."""
         chosen: dict[str, Any] = {
             "leaves": int(np.clip(rows**0.5 / 12, 4, 31)),
-            # Small tables are quick anyway, and the largest need only one or two folds.
-            "learning_rate": 0.2 if 10_000 <= rows < 200_000 else 0.1,
+            "learning_rate": 0.1 if rows < 10_000 else 0.2,  # small tables are quick anyway
         }
         return replace(self, **{k: v for k, v in chosen.items() if getattr(self, k) == "auto"})
 

@@ -33,7 +33,7 @@ def save(model: TrainedModel, path: Path) -> None:
             seal(scratch)
     except OSError as error:
         raise InputError(
-            f"{path} can't be written: {error.strerror}. Make room on the disk, or save elsewhere."
+            f"{path} can't be written: {error.strerror}. Name a file on a disk with room."
         ) from error
 
 

@@ -193,3 +193,14 @@ def test_monotone_is_about_the_positive_label_wherever_that_sorts():
         model.predict(X.assign(income=X.income + step)) == "approved" for step in (0, 1)
     )
     assert (after >= before).all() and after.mean() > before.mean() + 0.1
+
+
+def test_a_forgotten_group_or_counter_is_named_and_a_respelt_label_refused():
+    X, merit, group = applicants(0, 600)
+    for name, values in {"sex": group, "index": np.arange(600)}.items():
+        with pytest.warns(Notice, match=f"The input '{name}'"):
+            FairClassifier("linear").fit(
+                X.assign(**{name: values}), merit > 0, sensitive_features=group
+            )
+    with pytest.raises(InputError, match="several ways"):
+        FairClassifier().fit(X, np.resize(["good", "bad", "Bad"], 600), sensitive_features=group)

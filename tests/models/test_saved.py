@@ -135,7 +135,7 @@ def test_a_full_disk_is_named_and_the_old_model_stays(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
     try:
-        with pytest.raises(InputError, match="Make room on the disk"):
+        with pytest.raises(InputError, match="a disk with room"):
             model.save(tmp_path / "model")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -152,7 +152,7 @@ def read_column(
         known = values[~is_missing] if is_missing.any() else values
         if len(known) and _are_numbers(known, others):
             found_numbers = numbers.column, numbers.strict()
-            return "identifiers" if _is_counter(name, known) else found_numbers
+            return "identifiers" if is_counter(name, known) else found_numbers
         distinct = pc.unique(others)
         if len(distinct) and pc.mean(pc.match_substring_regex(distinct, DATE)).as_py() > 0.9:
             return "dates"
@@ -183,7 +183,7 @@ def _are_numbers(known: np.ndarray, others: pa.Array) -> bool:
     return bool(slips) and len(np.unique(known)) > 10
 
 
-def _is_counter(name: str, values: np.ndarray) -> bool:
+def is_counter(name: str, values: np.ndarray) -> bool:
     """Whether whole numbers name their rows instead of measuring something."""
     if any((part != part.round()).any() for part in (values[:100], values)):
         return False
