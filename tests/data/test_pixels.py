@@ -53,6 +53,7 @@ def load(folder, size=8):
     ],
     ids=lambda method: method[0],
 )
+@pytest.mark.slow
 def test_a_run_and_its_predictions_are_those_in_memory(folder, tmp_path, to_disk, method):
     data = "dataset=images", f"dataset.folder={folder}", f"dataset.labels={folder}/labels.csv"
     roles = "dataset.target=smile", "dataset.protected=sex", "dataset.size=8"

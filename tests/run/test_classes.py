@@ -37,11 +37,11 @@ def train(folder, files, name, overrides):
         ("strategy=consensus adversary=flip_label", 0.06),
         ("strategy=ensemble", 0.06),
         ("model=linear learner=postprocessed class_weight=[1,1,1.1]", 0.06),
-        ("model=mlp", 0.06),
-        ("model=mlp defense=ensemble sources.count=3", 0.06),
         ("strategy=erase fairness.max_gap=0.02 learner.strength=0", 0.06),
+        pytest.param("model=mlp", 0.06, marks=pytest.mark.slow),
+        pytest.param("model=mlp defense=ensemble sources.count=3", 0.06, marks=pytest.mark.slow),
         *(
-            (f"learner={name}", 1)
+            pytest.param(f"learner={name}", 1, marks=pytest.mark.slow)
             for name in ("resampled", "hterm", "pcgrad", "leace", "group_dro")
         ),
     ],

@@ -13,6 +13,7 @@ from fairlab.defenses.consensus.profiles import Profiles
 from fairlab.defenses.consensus.sources import Sources
 
 _CLIP = 4.0  # standard deviations, which bounds the say of one wild value
+_WIDEST = 1.5  # times the usual spread, to which a wider column is scaled down
 _MARK = 2.0  # an indicator's height, which gives an even split a standard deviation of 1
 
 
@@ -57,13 +58,16 @@ class CentredInputs:
         scale = np.where(scale > 0, scale, sources.usual(profiles.at(100) - profiles.at(0)) / _CLIP)
         scale = np.where(scale > 0, scale, np.inf)
 
-        def standardised(offsets: np.ndarray) -> np.ndarray:
+        # A rule fitted where a column hardly varies says little about a source where it does.
+        own_scales = np.fmax(scale, profiles.spread / _WIDEST)
+
+        def standardised(offsets: np.ndarray, scale: np.ndarray) -> np.ndarray:
             offsets /= scale
             clipped = offsets.clip(-_CLIP, _CLIP, out=offsets).astype(np.float32)
             clipped[np.isnan(clipped)] = 0
             return clipped
 
-        def block(rows: np.ndarray, median: np.ndarray) -> Block:
+        def block(rows: np.ndarray, median: np.ndarray, own_scale: np.ndarray) -> Block:
             inputs = records.inputs.take(rows, axis=0)
             codes = np.column_stack([inputs[:, categories], records.label[rows]])
             marks = (_MARK * ~np.isnan(codes)).astype(np.float32).ravel()
@@ -71,13 +75,13 @@ class CentredInputs:
             ends = np.arange(0, codes.size + 1, codes.shape[1], dtype=np.int32)
             levels = csr_array((marks, places, ends), shape=(len(rows), starts[-1]))
             numbers = inputs.take(profiles.numbers, axis=1) if categories else inputs
-            return Block.of(standardised(numbers - median), levels)
+            return Block.of(standardised(numbers - median, own_scale), levels)
 
-        blocks = list(map(block, sources.rows, medians))
+        blocks = list(map(block, sources.rows, medians, own_scales))
         means = np.array([block.mean for block in blocks])
         sizes = np.array([[len(rows)] for rows in sources.rows])
         covariance = (_products(blocks) - means.T @ (sizes * means)) / len(records)
-        means[:, : len(scale)] += standardised(medians - sources.usual(medians))
+        means[:, : len(scale)] += standardised(medians - sources.usual(medians), scale)
         return cls(blocks, len(scale) + starts[-2], means, covariance)
 
 

@@ -18,6 +18,7 @@ class Statistics:
     noise: np.ndarray  # (sources, k) sampling variances; infinite where a value is undefined
     expected: np.ndarray  # (k,) a guess at the natural spread, which matters where sources are few
     widest: np.ndarray  # (k,) the most that the sources' own differences can widen it to
+    slight: np.ndarray  # (k,) an offset that is natural, however precisely it is measured
     is_link: np.ndarray  # (k,) whether a fault would lower the figure, and hardly raise it
 
     @classmethod
@@ -80,7 +81,8 @@ def agreeing(statistics: Statistics, voters: np.ndarray) -> np.ndarray:
         deviations[statistics.is_link & (deviations > 0)] /= 4  # of two camps, trust the stronger
         members = _majority(np.abs(deviations[voters]).max(axis=1), voters)
     while True:
-        fits = abs(Offsets.of(statistics, members).deviations) < _MEMBER
+        offsets = Offsets.of(statistics, members)
+        fits = (abs(offsets.deviations) < _MEMBER) | (abs(offsets.values) < statistics.slight)
         if not (joining := voters & ~members & fits.all(axis=1)).any():
             return members
         members |= joining

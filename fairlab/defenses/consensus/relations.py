@@ -18,8 +18,9 @@ from fairlab.defenses.consensus.sources import Sources
 
 _LEAST_SPREAD, _MOST_SPREAD = 0.02, 0.12  # that is expected between sources, going by their inputs
 _EXPECTED_LINK, _WIDEST_LINK = 0.12, 0.15  # natural spreads, as shares of the usual link
-_WIDEST_GAP = 0.2
-_LIKELY_LOSS = 0.12  # the standard deviation of the share that is lost, before rows are seen
+_SLIGHT_LINKS = 0.25, 0.08  # such shares too: for labels, and for groups
+_WIDEST_GAP, _SLIGHT_GAP = 0.2, 0.1
+_LIKELY_LOSS = 0.12  # the standard deviation of that share, before a source's rows are seen
 _FAR = 4.0  # standard deviations, beyond which a source has no say in the second round's rules
 _ALIKE, _DIVERSE = 0.04, 0.14  # how far sources' inputs lie apart: see `_remoteness`
 _OTHER_MIX = 0.05, 0.12  # how far their shares of a group do, on Anscombe's scale
@@ -72,7 +73,10 @@ class Relations:
             variety = float(np.interp(diversity, (_ALIKE, _DIVERSE), (0, 1)))
             spread = min(np.hypot(_LEAST_SPREAD, diversity / 2), _MOST_SPREAD)
             forecasts = [forecaster.forecast(trusted) for forecaster in forecasters]
-            parts = [_link(forecast, trusted, spread, variety) for forecast in forecasts]
+            parts = [
+                _link(forecast, trusted, spread, variety, slight)
+                for forecast, slight in zip(forecasts, _SLIGHT_LINKS, strict=False)
+            ]
             parts += [
                 _gaps(sources, forecasts[0].levelled(), groups, spread) for groups in forecasts[1:]
             ]
@@ -116,12 +120,14 @@ def angle(hits: np.ndarray, people: np.ndarray) -> np.ndarray:
     return 2 * np.arcsin(np.sqrt(np.clip((hits + 3 / 8) / (people + 3 / 4), 0, 1)))
 
 
-def _link(forecast: Forecast, trusted: np.ndarray, spread: float, variety: float) -> Statistics:
+def _link(
+    forecast: Forecast, trusted: np.ndarray, spread: float, variety: float, slight: float
+) -> Statistics:
     seen, noise = forecast.contrast(forecast.hits)
     expected, _ = forecast.contrast(forecast.people * forecast.chance)
     usual = np.median(expected[trusted])
     spread = max(spread, variety * _EXPECTED_LINK * usual)
-    known = spread, _WIDEST_LINK * usual
+    known = spread, _WIDEST_LINK * usual, slight * usual
     return Statistics.of((seen - expected)[:, None], noise[:, None], *known, is_link=True)
 
 
@@ -139,7 +145,7 @@ def _gaps(sources: Sources, labels: Forecast, groups: Forecast, spread: float) -
         return np.stack([(own - rest).ravel(), noise.ravel()])
 
     values, noise = np.stack(list(map(measure, range(len(sources)))), axis=1)
-    return Statistics.of(values, noise, spread, _WIDEST_GAP, is_link=False)
+    return Statistics.of(values, noise, spread, _WIDEST_GAP, _SLIGHT_GAP, is_link=False)
 
 
 def _remoteness(sources: Sources, design: CentredInputs, trusted: np.ndarray) -> np.ndarray:

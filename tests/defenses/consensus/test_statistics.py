@@ -64,7 +64,7 @@ def test_a_source_outside_the_members_moves_nobodys_limit():
 
     def offsets(values):
         return Offsets.of(
-            Statistics.of(values, np.full((8, 1), 1e-3), 0.02, 1, is_link=True), members
+            Statistics.of(values, np.full((8, 1), 1e-3), 0.02, 1, 0, is_link=True), members
         )
 
     near, far = offsets(values), offsets(values + 5 * ~members[:, None])

@@ -33,6 +33,9 @@ def constant_columns(sources: Sources, profiles: Profiles, risk: float) -> Itera
     """A source may serve one kind of people, so only a 0 or less that is out of range is grave."""
     top_share = np.nan_to_num(profiles.top_share, nan=1)
     usual = sources.elsewhere(top_share)
+    # In a column of a few values, a fifth of the sources that come close excuse this one.
+    near = np.sort(top_share[sources.voters], axis=0)[int(0.8 * (sources.voters.sum() - 1.01))]
+    usual = np.where(usual < 0.25, usual, np.maximum(usual, near))
     is_constant = (profiles.top_share == 1) & (usual < 0.8)
     for source, column in _beyond_chance(is_constant, usual, profiles.people, risk):
         described, gravity = sources.records.schema.columns[column], Gravity.ODD

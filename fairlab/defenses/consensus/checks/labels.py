@@ -128,7 +128,12 @@ def _all_rows(sources: Sources, count: int, place: int, label: int) -> str:
 def _usual_cells(sources: Sources, relations: Relations) -> np.ndarray:
     """(sources, groups, labels) the people in each cell, at the other members' rates by group."""
     cells, sizes = sources.cells, sources.sizes
-    say = relations.members * np.minimum(1, sources.usual(sizes) / sizes)
+    has_labels = (cells.sum(axis=1) > 0).sum(axis=1) > 1
+    say = (
+        relations.members
+        * np.where(has_labels, 1, 1e-3)
+        * np.minimum(1, sources.usual(sizes) / sizes)
+    )
     votes = cells * say[:, None, None]
     theirs = votes.sum(axis=0) - votes
     theirs += theirs.sum(axis=1, keepdims=True) / theirs.sum(axis=(1, 2), keepdims=True)

@@ -16,6 +16,7 @@ _GRAVE_LOSS_OF_MANY = 0.6  # among many classes, annotators who do their best di
 _GRAVE_LOSS_AMONG_ALIKE = 0.12  # for groups, which unlike labels don't depend on anyone's skill
 # "Not white" means other people in Hawaii than in Georgia, so the others' rule may fit poorly.
 _ODD_LOSS_OF_OTHERS, _GRAVE_LOSS_OF_OTHERS = 0.55, 0.85
+_TOO_VAGUE = 0.45**2  # noise, above which a loss isn't even worth a look
 _STANDARD_ERRORS = 2.5  # by which one fit has to beat another
 _STEPS = (1, -1, 2, -2, 3, -3)
 
@@ -93,6 +94,7 @@ def _losses(
     # A source can't lose a link that the others don't have.
     is_lost = link.usual > np.maximum(np.sqrt(link.offsets.error[:, 0]), loss / 4)
     is_lost &= loss > least * np.maximum(link.usual, np.median(link.usual))
+    is_lost &= link.noise < _TOO_VAGUE
     odd = strengths(np.where(is_lost, -link.offsets.deviations[:, 0], 0), risk)
     is_reversed = reversal(link.seen, link.noise) > 1
     is_grave = (grave > 1) & (is_reversed | (is_lost & relations.is_precise(link.noise)))
