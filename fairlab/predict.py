@@ -60,9 +60,10 @@ def predict(
     shown = {"": model.positive}
     if len(model.classes_) > 2:
         shown = {f"_{name}": place for place, name in enumerate(model.classes_)}
-    added = {f"probability{name}": softmax(scores)[:, place] for name, place in shown.items()}
+    shifted, calibrated = softmax(scores), softmax(logits)
+    added = {f"probability{name}": shifted[:, place] for name, place in shown.items()}
     added["prediction"] = model.classes_[scores.argmax(1)]
-    added |= {f"calibrated_probability{n}": softmax(logits)[:, place] for n, place in shown.items()}
+    added |= {f"calibrated_probability{n}": calibrated[:, place] for n, place in shown.items()}
     if features:
         columns_of_features = enumerate(model.embedded(rows.inputs, rows.group).T)
         added |= {f"feature_{index}": values for index, values in columns_of_features}
