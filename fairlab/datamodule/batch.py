@@ -1,7 +1,7 @@
 """One batch of rows, which unpacks as `inputs, label, group`."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -89,9 +89,7 @@ class Batch:
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         """Inputs that are a dictionary or a list of tensors are changed tensor by tensor."""
-        return type(self)(
-            **{name: _changed(change, field) for name, field in self.fields().items()}
-        )
+        return replace(self, **{name: _changed(change, f) for name, f in self.fields().items()})
 
     def pick(self, rows: Tensor | slice) -> Self:
         return self.map(lambda field: field[rows])

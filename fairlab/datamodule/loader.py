@@ -15,15 +15,6 @@ from fairlab.seeds import stream
 Augmentation = Callable[[Tensor], Tensor]
 
 
-@dataclass(frozen=True)
-class Division:
-    """How the rows of one update are divided: among ranks, and into accumulated batches."""
-
-    rank: int = 0
-    ranks: int = 1
-    accumulated: int = 1
-
-
 class Shuffler:
     """Draws a new order for each pass, from the `step` of training, so a resumed run agrees."""
 
@@ -38,6 +29,7 @@ class Shuffler:
         return torch.from_numpy(rng.permutation(rows))
 
 
+@dataclass(eq=False)
 class Loader:
     """Serves `rows` in batches of at most `size`, or without a size as one batch.
 
@@ -45,26 +37,26 @@ class Loader:
     is repeated or left out, and an update's rows don't depend on how they are divided.
     """
 
-    is_test = False  # true if test rows stand in for validation rows: nothing may be fitted to them
+    rows: Batch
+    size: int | None
+    device: torch.device
+    order: Callable[[int], Tensor] = torch.arange  # of so many rows, in the next pass
+    augment: Augmentation | None = None
+    # An update's rows are divided among the ranks, and into accumulated batches.
+    rank: int = 0
+    ranks: int = 1
+    accumulated: int = 1
+    is_test: bool = False  # test rows that stand in for validation rows: fit nothing to them
 
-    def __init__(
-        self,
-        rows: Batch,
-        size: int | None,
-        device: torch.device,
-        shuffler: Shuffler | None = None,
-        augment: Augmentation | None = None,
-        division: Division | None = None,
-    ) -> None:
-        self.rows = rows.to(device) if _fits(rows.inputs, device) else rows
-        self.device, self.shuffler, self.augment = device, shuffler, augment
-        self.division = division if size and division else Division()
-        count, self.parts = len(rows.label), self.division.ranks * self.division.accumulated
-        self.updates = -(-count // (size * self.parts)) if size else 1
+    def __post_init__(self) -> None:
+        if _fits(self.rows.inputs, self.device):
+            self.rows = self.rows.to(self.device)
+        count, self.parts = len(self.rows.label), self.ranks * self.accumulated
+        self.updates = -(-count // (self.size * self.parts)) if self.size else 1
         self.mean_size = count / (self.updates * self.parts)
 
     def __len__(self) -> int:
-        return self.updates * self.division.accumulated
+        return self.updates * self.accumulated
 
     def __iter__(self) -> Iterator[Batch]:
         for batch in map(self._served, self._picks()):
@@ -92,9 +84,9 @@ class Loader:
             )
         if self.updates * self.parts == 1:
             return [slice(None)]
-        rows = (self.shuffler or torch.arange)(len(self.rows.label))
+        rows = self.order(len(self.rows.label))
         updates = rows.to(self.rows.label.device).tensor_split(self.updates)
-        mine = slice(self.division.rank, None, self.division.ranks)
+        mine = slice(self.rank, None, self.ranks)
         return [part for update in updates for part in update.tensor_split(self.parts)[mine]]
 
 

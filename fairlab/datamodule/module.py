@@ -2,7 +2,6 @@
 
 import inspect
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Literal
@@ -19,7 +18,7 @@ from fairlab.datamodule.augment import Augment
 from fairlab.datamodule.batch import Batch
 from fairlab.datamodule.choices import Adversary, Defense
 from fairlab.datamodule.frozen import FrozenFeatures
-from fairlab.datamodule.loader import Augmentation, Division, Loader, Shuffler
+from fairlab.datamodule.loader import Augmentation, Loader, Shuffler
 from fairlab.defenses.selection import Selection
 from fairlab.errors import InputError
 from fairlab.seeds import stream
@@ -158,9 +157,8 @@ class FairDataModule(LightningDataModule):
                 f"The adversary can't control {count} of {total} sources. "
                 f"Set the number of corrupted sources between 0 and {total - 1}."
             )
-        self.controlled = sorted(
-            stream(self.seed, "controlled").permutation(total)[:count].tolist()
-        )
+        drawn = stream(self.seed, "controlled").permutation(total)
+        self.controlled = sorted(drawn[:count].tolist())
         if self.adversary is not None:
             self.pool = self.adversary(self.pool, self.controlled, stream(self.seed, "corruption"))
 
@@ -176,14 +174,14 @@ class FairDataModule(LightningDataModule):
         """Choose the sources, then cut the validation rows and fit the encoder from them alone."""
         facts = {"controlled": self.controlled, "max_corrupted": self.assumed_corrupted}
         parameters = inspect.signature(self.defense).parameters.values()
-        asked = {
-            p.name: facts[p.name] for p in parameters if p.name in facts and p.default is p.empty
-        }
+        required = {p.name for p in parameters if p.default is p.empty}
+        asked = {name: fact for name, fact in facts.items() if name in required}
         started = time.perf_counter()
         self.selection = self.defense(self.pool, **asked)
         self.defense_seconds = time.perf_counter() - started
 
-        self.train, self.validation = _from_sources(self.pool, self.selection.kept), None
+        is_kept = np.isin(self.pool.source, self.selection.kept)
+        self.train, self.validation = self.pool if is_kept.all() else self.pool[is_kept], None
         if self.validation_share:
             self.train, held = self._hold_out(self.train, self.validation_share, "validation")
             self.validation = held if len(held) else None
@@ -200,11 +198,9 @@ class FairDataModule(LightningDataModule):
     @property
     def members(self) -> list[Records]:
         """The training rows of each model."""
-        return (
-            [self.train[rows] for rows in self.member_rows]
-            if self.member_rows[1:]
-            else [self.train]
-        )
+        if len(self.member_rows) == 1:
+            return [self.train]
+        return [self.train[rows] for rows in self.member_rows]
 
     def encoded(self, records: Records) -> Records:
         """The records with what the model reads as their inputs."""
@@ -218,34 +214,27 @@ class FairDataModule(LightningDataModule):
 
     def train_dataloader(self) -> Loader | list[Loader]:
         """For an ensemble there is a loader a member, so that a step receives a batch for each."""
-        trainer, division = self.trainer, Division()
-        if trainer:
-            kept = self.selection.kept
-            if trainer.strategy.broadcast(kept) != kept:
-                raise InputError("The ranks' defenses kept different sources. Use one device.")
-            division = Division(
-                trainer.global_rank, trainer.world_size, trainer.accumulate_grad_batches
-            )
-        augment = self.augment if self.train.are_images and not self.frozen else None
-        if augment and self.cuda_graphs and division.ranks == 1:
-            augment = partial(Replay(), augment)
-        size = self.batch_size
+        trainer, kept, size = self.trainer, self.selection.kept, self.batch_size
+        if trainer and trainer.strategy.broadcast(kept) != kept:
+            raise InputError("The ranks' defenses kept different sources. Use one device.")
         if size == "auto":  # a small dataset in large batches would get too few updates to learn
             fewest = min(map(len, self.member_rows))
             size = min(max(fewest // 32, 8), 64 if self.train.are_images else 256)
-        loaders = [
-            Loader(
-                rows, size, self._device, Shuffler(self.seed, member, self._step), augment, division
-            )
-            for member, rows in enumerate(map(self.tensors, self.members))
-        ]
+        augment = self.augment if self.train.are_images and not self.frozen else None
+        if augment and self.cuda_graphs and not (trainer and trainer.world_size > 1):
+            augment = partial(Replay(), augment)
+        division = 0, 1, 1
+        if trainer and size:
+            division = trainer.global_rank, trainer.world_size, trainer.accumulate_grad_batches
+        loaders = []
+        for member, rows in enumerate(map(self.tensors, self.members)):
+            order = Shuffler(self.seed, member, self._step)
+            loaders.append(Loader(rows, size, self._device, order, augment, *division))
         return loaders if len(loaders) > 1 else loaders[0]
 
     def val_dataloader(self) -> Loader:
         """Without a validation split these are the test rows, as in the original studies."""
-        loader = self._in_order(self.validation or self.test)
-        loader.is_test = not self.validation
-        return loader
+        return self._in_order(self.validation or self.test, is_test=not self.validation)
 
     def test_dataloader(self) -> Loader:
         return self._in_order(self.scored[0])
@@ -263,8 +252,9 @@ class FairDataModule(LightningDataModule):
         inside = np.isin(test.schema.sources, kept)[test.source]
         return test[inside], test[~inside]
 
-    def _in_order(self, records: Records) -> Loader:
-        return Loader(self.tensors(records), 256 if records.are_images else 8192, self._device)
+    def _in_order(self, records: Records, is_test: bool = False) -> Loader:
+        size = 256 if records.are_images else 8192
+        return Loader(self.tensors(records), size, self._device, is_test=is_test)
 
     def _step(self) -> int:
         return self.trainer.global_step if self.trainer else 0
@@ -286,11 +276,6 @@ class FairDataModule(LightningDataModule):
                 f"{len(self.dataset.records)} rows are too few, or of too few people, to split "
                 "into training and test rows. Add data, or hold out other shares of it."
             )
-
-
-def _from_sources(records: Records, sources: Sequence[int]) -> Records:
-    inside = np.isin(records.source, sources)
-    return records if inside.all() else records[inside]
 
 
 def _without_empty_sources(records: Records) -> Records:

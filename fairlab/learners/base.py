@@ -1,12 +1,13 @@
 """The base class of the learners, which change its objective, its losses or its last adjustment."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch.loggers import Logger
-from torch import Tensor, nn
+from torch import Tensor
 
 from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
@@ -25,9 +26,7 @@ from fairlab.learners.passes import (
     validation_loader,
 )
 from fairlab.models.classifier import Classifier
-from fairlab.surgery import GradientSurgery
 from fairlab.surgery.stepper import Losses
-from fairlab.surgery.weightings import Weighting, measuring_interval, total
 
 
 class Learner(FairModule):
@@ -41,29 +40,13 @@ class Learner(FairModule):
     """
 
     own_losses = False
+    terms: dict[str, Tensor]  # the parts of the last call of `losses`, for the curves
 
     def __init_subclass__(cls) -> None:
         """A class that defines `losses` or `training_step` has `own_losses`, unless it says not."""
         deciding = {"own_losses", "losses", "training_step"}
         nearest = next(vars(base) for base in cls.__mro__ if deciding & vars(base).keys())
         cls.own_losses = nearest.get("own_losses", True)
-
-    def __init__(
-        self,
-        backbone: nn.Module,
-        width: int | None = None,
-        *,
-        weighting: Weighting = total,
-        **options: Any,
-    ) -> None:
-        super().__init__(backbone, width, **options)
-        self.automatic_optimization = False
-        self.is_solved = getattr(self.backbone, "is_solved", False) and not self.own_losses
-        # A linear model's backbone has no parameters, so its losses share those of its head.
-        shared = [p for m in self.members for p in [*m.backbone.parameters()] or m.parameters()]
-        every = measuring_interval(weighting)
-        self.surgery = GradientSurgery(shared, weighting, seed=self.seed, measure_every=every)
-        self.terms: dict[str, Tensor] = {}  # the parts of the last call of `losses`, for the curves
 
     def training_step(self, batch: Any) -> Tensor | None:
         if not self.is_solved:
@@ -73,8 +56,11 @@ class Learner(FairModule):
             self.solve(data, self.trainer.loggers)
         else:
             self._solve(*self._rows_of_loaders(), self.trainer.loggers)
-        # Checkpoint callbacks wait for the step count to move, and no optimizer moves it.
-        self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
+        # Checkpoint callbacks wait for the optimizer to step. Its learning rate is 0.
+        self.manual_backward(torch.stack([p.sum() for p in self.parameters()]).sum())
+        optimizer: Any = self.optimizers()
+        optimizer.step()
+        optimizer.zero_grad()
         self.trainer.should_stop = True
         return None
 
@@ -127,20 +113,16 @@ class Learner(FairModule):
 
     def _rows_of_loaders(self) -> tuple[Records, list[np.ndarray], Records | None]:
         """Anyone's training rows, those of each member, and the validation rows."""
-        first, categories = self.members[0], getattr(self.backbone, "categories", None)
-        loaders = training_loaders(self.trainer, len(self.members))
-        parts = [features_of(self, first, loader) for loader in loaders]
+        categories = getattr(self.backbone, "categories", None)
+        read = partial(features_of, self, self.members[0])
+        parts = [read(loader) for loader in training_loaders(self.trainer, len(self.members))]
         train = Batch.concatenate(parts).records(self.groups, self.classes, categories)
-        ends = np.cumsum([len(part.label) for part in parts])
-        loader = validation_loader(self.trainer)
-        members = np.split(np.arange(len(train)), ends[:-1])
-        if loader is None:
+        members = np.split(np.arange(len(train)), np.cumsum([len(p.label) for p in parts[:-1]]))
+        if (loader := validation_loader(self.trainer)) is None:
             return train, members, None
-        return (
-            train,
-            members,
-            features_of(self, first, loader).records(self.groups, self.classes, categories),
-        )
+        return train, members, read(loader).records(self.groups, self.classes, categories)
 
     def configure_optimizers(self) -> Any:
-        return None if self.is_solved else super().configure_optimizers()
+        if self.is_solved:
+            return torch.optim.SGD(self.parameters(), lr=0)
+        return super().configure_optimizers()

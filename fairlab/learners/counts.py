@@ -7,7 +7,6 @@ from lightning import Callback, Trainer
 from torch import Tensor
 
 from fairlab.datamodule.batch import Batch
-from fairlab.datamodule.module import FairDataModule
 from fairlab.errors import InputError
 from fairlab.learners.passes import batch_weight, listed, stored_rows, training_loaders
 from fairlab.surgery import ranks
@@ -19,10 +18,6 @@ class CellCounts(Callback):
     fairlab's own loader holds all of its rows, so they are counted at once. Any other loader is
     counted as the first epoch goes by, which spares reading the data one more time.
     """
-
-    def setup(self, trainer: Any, module: Any, stage: str) -> None:
-        if isinstance(trainer.datamodule, FairDataModule) and stage != "predict":
-            _check(trainer.datamodule.groups, trainer.datamodule.classes, module)
 
     def on_validation_start(self, trainer: Trainer, module: Any) -> None:
         _check_loaders(trainer.val_dataloaders, module)
@@ -71,12 +66,11 @@ def _balance(module: Any) -> None:
 
 
 def _check_loaders(loaders: Any, module: Any) -> None:
+    """Refuse stored rows of more groups or classes than the model has. `Batch.of` checks others."""
     for rows in map(stored_rows, listed(loaders)):
         if rows is not None and not rows.group.is_meta:
-            _check(int(rows.group.max()) + 1, int(rows.label.max()) + 1, module)
-
-
-def _check(groups: int, classes: int, module: Any) -> None:
-    for name, found in {"groups": groups, "classes": classes}.items():
-        if found > getattr(module, name):
-            raise InputError(f"The data has {found} {name}. Pass {name}={found} to the model.")
+            for name, values in {"groups": rows.group, "classes": rows.label}.items():
+                if (found := int(values.max()) + 1) > getattr(module, name):
+                    raise InputError(
+                        f"The data has {found} {name}. Pass {name}={found} to the model."
+                    )

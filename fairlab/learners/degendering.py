@@ -4,18 +4,18 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import OneCycleLR
 
 from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError, suggest
 from fairlab.learners.fair_module import FairModule, replayed
 from fairlab.learners.mmd import degender_loss
-from fairlab.learners.warm_up import warm_up
 from fairlab.models.group_head import GroupHead, scale_gradient
 from fairlab.models.released import restore_degendering
-from fairlab.surgery import GradientSurgery
-from fairlab.surgery.weightings import Weighting, measuring_interval, pcgrad
+from fairlab.surgery.weightings import Weighting, pcgrad
 
 _NARROW = {"mmd": 16, "group_head": None}  # the degender losses, each with its default `narrow`
+_START, _FULL = 0.2, 0.45  # the shares of the cycle between which the "mmd" loss sets in
 
 
 class Degendering(FairModule):
@@ -49,14 +49,9 @@ class Degendering(FairModule):
         if loss not in _NARROW:
             raise InputError(f"There is no degender loss {loss!r}. {suggest(str(loss), _NARROW)}")
         narrow = _NARROW[loss] if narrow is None else narrow
-        super().__init__(backbone, width, narrow=narrow, **options)
-        self.automatic_optimization = False
+        super().__init__(backbone, width, narrow=narrow, weighting=weighting, **options)
         self.loss, self.weight = loss, weight
         self.register_buffer("_warmth", torch.ones(()), persistent=False)
-        every = measuring_interval(weighting)
-        self.surgery = GradientSurgery(
-            self.model.backbone.parameters(), weighting, seed=self.seed, measure_every=every
-        )
 
     @replayed
     def training_step(self, batch: Batch) -> None:
@@ -81,7 +76,7 @@ class Degendering(FairModule):
         return self.weight * self._warmth * scaled + guessing, {"mmd": mmd, "group": guessing}
 
     def on_train_batch_start(self, *_: Any) -> None:
-        self._warmth.fill_(warm_up(self.trainer))
+        self._warmth.fill_(_warm_up(self.trainer))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
@@ -90,3 +85,17 @@ class Degendering(FairModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         restore_degendering(self, checkpoint)
         super().on_load_checkpoint(checkpoint)
+
+
+def _warm_up(trainer: Any) -> float:
+    """The share of its weight that the "mmd" loss has next. The task is learnt alone at first.
+
+    Only a cycle of the learning rate tells how long the training is. And a callback that monitors
+    a figure, to stop early or to keep the best epoch, might choose a model from before the loss.
+    """
+    schedulers = (config.scheduler for config in trainer.lr_scheduler_configs)
+    cycle = next((s for s in schedulers if isinstance(s, OneCycleLR)), None)
+    if cycle is None or any(getattr(callback, "monitor", None) for callback in trainer.callbacks):
+        return 1.0
+    done = (trainer.global_step + 1) / cycle.total_steps
+    return min(max((done - _START) / (_FULL - _START), 0.0), 1.0)

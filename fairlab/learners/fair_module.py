@@ -21,9 +21,11 @@ from fairlab.models.group_head import GroupHead
 from fairlab.models.narrowed import Narrowed
 from fairlab.models.released import upgrade_checkpoint
 from fairlab.surgery import FeatureSurgery, GradientSurgery
+from fairlab.surgery.weightings import Weighting, total, unwrapped
 
 # These arguments are not saved as hyperparameters, so that a checkpoint loads without running code.
 _OBJECTS = ["backbone", "backbones", "learner", "optimizer", "scheduler", "weighting"]
+_MEASURE_EVERY = 8  # steps. A plain sum takes its gradients apart only for the curves.
 
 
 class FairModule(LightningModule):
@@ -35,6 +37,7 @@ class FairModule(LightningModule):
         narrow: If given, a linear layer maps those features to so many, which the heads read.
         groups: The number of protected groups.
         classes: The number of classes. More than two get a logit each.
+        weighting: Joins the backbone's gradients of several losses. `total` is their plain sum.
         lr: The learning rate, in place of the optimizer's own.
         optimizer: Makes the optimizer from the parameters.
         scheduler: Makes a learning rate scheduler from the optimizer.
@@ -51,7 +54,7 @@ class FairModule(LightningModule):
     takes_classes: ClassVar[bool] = True  # false if it is defined for two classes only
     replays: ClassVar[bool] = True  # false if a step must run its Python every time
 
-    is_solved = False  # true if its model is fitted to all rows at once
+    is_solved: bool  # true if its model is fitted to all rows at once
     surgery: GradientSurgery | FeatureSurgery
 
     def __init__(
@@ -62,6 +65,7 @@ class FairModule(LightningModule):
         narrow: int | None = None,
         groups: int = 2,
         classes: int = 2,
+        weighting: Weighting = total,
         lr: float | None = None,
         optimizer: optimizers.MakeOptimizer = optimizers.ADAM,
         scheduler: optimizers.MakeScheduler | None = None,
@@ -76,8 +80,7 @@ class FairModule(LightningModule):
                 f"{type(self).__name__} is defined for two classes, and there are {classes}. Merge "
                 "them, as with dataset.positive, or use learner=regularized."
             )
-        self.classes = classes
-        self.groups, self.seed, self.cuda_graphs = groups, seed, cuda_graphs
+        self.groups, self.classes, self.seed, self.cuda_graphs = groups, classes, seed, cuda_graphs
         self._recipe = optimizer, scheduler, scheduler_interval
 
         is_ensemble = isinstance(backbone, Committee)
@@ -86,7 +89,14 @@ class FairModule(LightningModule):
         )
         self.has_features = not is_ensemble and not getattr(backbone, "is_solved", False)
         self.group_head = GroupHead(self.head.in_features, groups) if self.has_features else None
-        self.monitor, self.counts, self.finisher = Monitor(groups), CellCounts(), Finisher()
+        self.is_solved = getattr(self.backbone, "is_solved", False) and not self.own_losses
+
+        self.automatic_optimization = False
+        # A linear model's backbone has no parameters, so its losses share those of its head.
+        shared = [p for m in self.members for p in [*m.backbone.parameters()] or m.parameters()]
+        every = _MEASURE_EVERY if unwrapped(weighting) is total else 1
+        self.surgery = GradientSurgery(shared, weighting, seed=seed, measure_every=every)
+        self.monitor, self.counts, self.finisher = Monitor(), CellCounts(), Finisher()
 
     @property
     def members(self) -> list[Classifier]:
@@ -135,7 +145,7 @@ class FairModule(LightningModule):
             features = self.features(batch.inputs)
             scores = self.model.scores(features, batch.group)
             guess = self.group_head(features).argmax(1)
-        self.monitor.tallies[dataloader_idx].observe(batch, scores, guess)
+        self.monitor.held_out[dataloader_idx].update(batch, scores, guess)
 
     def test_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
         FairModule.validation_step(self, batch, batch_idx, dataloader_idx)
@@ -153,6 +163,11 @@ class FairModule(LightningModule):
             batch = self._as_batch(batch)
         return self._as_batch(super()._apply_batch_transfer_handler(batch, *arguments, **options))
 
+    def _as_training_batch(self, given: Any) -> Batch:
+        """What a loader gave, after the hooks that it would pass on its way to `training_step`."""
+        given = self._on_before_batch_transfer(self.trainer.precision_plugin.convert_input(given))
+        return self._as_batch(self._apply_batch_transfer_handler(given))
+
     def _as_batch(self, batch: Any) -> Any:
         """A `Batch`, or only the inputs if those are all that a loader gives for predicting."""
         if self.trainer.predicting and not isinstance(batch, list | tuple):
@@ -168,14 +183,12 @@ class FairModule(LightningModule):
 
     def configure_callbacks(self) -> list[Callback]:
         trainer: Any = self.trainer
-        # Another model may have left its own in this Trainer. Lightning would replace them too,
+        own = [self.finisher, self.counts, self.monitor]
+        # An earlier call may have left its own in this Trainer. Lightning would replace them too,
         # but would tell the user that it overrides callbacks that they had passed.
-        own = {type(c): c for c in (self.finisher, self.counts, self.monitor, self.surgery)}
-        trainer.callbacks = [c for c in trainer.callbacks if own.get(type(c), c) is c]
-        absent = [
-            c for c in (self.finisher, self.counts, self.monitor) if c not in trainer.callbacks
-        ]
-        return absent + self.surgery.callbacks(self)
+        kinds = {type(callback) for callback in (*own, self.surgery)}
+        trainer.callbacks = [c for c in trainer.callbacks if type(c) not in kinds]
+        return own + self.surgery.callbacks(self)
 
     def on_validation_model_eval(self) -> None:
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
@@ -194,7 +207,14 @@ class FairModule(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         upgrade_checkpoint(checkpoint)
-        self.finisher.load(self, checkpoint)
+        if checkpoint["only_resumes"] and not (self._trainer and self.trainer.state.fn == "fit"):
+            raise InputError(
+                "This checkpoint is of an interrupted run, and its model is not yet fair. "
+                "Resume the run first."
+            )
+        self.finisher.replaced = checkpoint["before_finish"]
+        if self.is_solved:  # its optimizer has no state, and older checkpoints hold none
+            checkpoint["optimizer_states"] = []
         if self.group_head is not None:
             self.group_head.is_trained = checkpoint["trained_group_head"]
 

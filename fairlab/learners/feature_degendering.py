@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from torch import Tensor
+
 from fairlab.datamodule.batch import Batch
 from fairlab.learners.degendering import Degendering
-from fairlab.learners.fair_module import replayed
 from fairlab.surgery import FeatureSurgery
 
 
@@ -17,9 +18,5 @@ class FeatureDegendering(Degendering):
         super().__init__(*arguments, **options)
         self.surgery = FeatureSurgery(self.surgery.weighting, seed=self.seed)
 
-    @replayed
-    def training_step(self, batch: Batch) -> None:
-        features = self.surgery.at(self.features(batch.inputs))
-        task = self.objective(self.model.logits(features), batch).total()
-        degender, curves = self._against_group(features, task, batch)
-        self.surgery.step(self, [task, degender], report={"task": task, **curves})
+    def _against_group(self, features: Tensor, task: Tensor, batch: Batch) -> tuple[Tensor, dict]:
+        return super()._against_group(self.surgery.at(features), task, batch)

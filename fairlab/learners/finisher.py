@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,6 @@ from lightning import Callback, Trainer
 from torch import Tensor
 
 from fairlab.datamodule.batch import Batch
-from fairlab.errors import InputError
 from fairlab.fitting.summary import notice_one_decision
 from fairlab.learners.passes import batches_of, training_loaders
 from fairlab.models.classifier import by_class, evaluating
@@ -37,43 +37,15 @@ class Finisher(Callback):
         self.reviews = True  # whether it warns of a model that ends with one decision for everyone
         self._norms_are_fresh = True
         self._is_postponed = False
-        # What `finish` last changed, and a checksum of the weights that it started from.
-        self._outcome: State = {}
-        self._checksum: list[float] = []
-
-    def conclude(self, module: "FairModule") -> None:
-        """Finish the model as it is now, unless that has been done."""
-        if self.replaced is not None or module.trainer.train_dataloader is None:
-            return
-        self.measure_norms(module)
-        if not module.finishes or module.is_solved:  # a solver finishes its own model
-            self.replaced = {}
-            return
-        before = _copy(module.state_dict())
-        checksum = [value.float().sum().item() for value in before.values()]
-        if checksum == self._checksum:  # the last checkpoint was of these weights
-            module.load_state_dict(self._outcome, strict=False)
-        else:
-            loaders = training_loaders(module.trainer, len(module.members))
-            with torch.autocast(module.device.type, enabled=False):
-                module.finish_all(loaders)
-        after = module.state_dict()
-        self.replaced = differing(before, after)
-        self._outcome = _copy({name: after[name] for name in self.replaced})
-        self._checksum = checksum
-
-    def reopen(self, module: "FairModule") -> None:
-        """Undo `finish`, so that training can go on."""
-        if self.replaced:
-            module.load_state_dict(self.replaced, strict=False)
-        self.replaced = None
+        # The state that `finish` last started from and what it changed, so that it isn't repeated.
+        self._latest: tuple[State, State] | None = None
 
     def measure_norms(self, module: "FairModule") -> None:
         """Measure batch norm's statistics anew, if the weights have moved since the last time.
 
         The module must be in training mode, which tells the norms that learn from frozen ones.
         """
-        if self._norms_are_fresh:
+        if self._norms_are_fresh or module.trainer.train_dataloader is None:
             return
         self._norms_are_fresh = True
         loaders = training_loaders(module.trainer, len(module.members))
@@ -94,59 +66,54 @@ class Finisher(Callback):
 
     def save(self, module: "FairModule", checkpoint: dict[str, Any]) -> None:
         """Put the finished model into a checkpoint, with the values that undo its finishing."""
-        given, was_open = checkpoint["state_dict"], self.replaced is None
-        checkpoint["only_resumes"] = self._is_postponed and module.finishes and was_open
-        checkpoint["before_finish"] = None
-        if checkpoint["only_resumes"]:
-            return
-        if any(given[n].data_ptr() != p.data_ptr() for n, p in module.named_parameters()):
-            # A callback has put other weights there, such as an average of earlier ones.
-            if module.finishes:
-                with self._holding(module, given):
-                    self.conclude(module)
-                    checkpoint["state_dict"] = _copy(module.state_dict())
-            return
-        self.conclude(module)
-        changed = self._outcome if was_open and self.replaced else {}
-        checkpoint |= {"state_dict": module.state_dict() | changed, "before_finish": self.replaced}
-        if was_open:
-            self.reopen(module)
-
-    @contextmanager
-    def _holding(self, module: "FairModule", state: State) -> Iterator[None]:
-        """Give the module another state for the length of the block."""
-        own, progress = _copy(module.state_dict()), (self.replaced, self._norms_are_fresh)
-        module.load_state_dict(state)
-        self.replaced, self._norms_are_fresh = None, True
-        try:
-            yield
-        finally:
+        given = checkpoint["state_dict"]
+        # A callback may have put other weights there, such as an average of earlier ones.
+        is_own = all(given[n].data_ptr() == p.data_ptr() for n, p in module.named_parameters())
+        undo = self.replaced if is_own else None
+        is_due = undo is None and _can_finish(module)
+        checkpoint["only_resumes"] = is_due and self._is_postponed
+        if is_own and not checkpoint["only_resumes"]:
+            self.measure_norms(module)
+        if is_due and not self._is_postponed:
+            own = deepcopy(module.state_dict())
+            module.load_state_dict(given)
+            undo = self._finish(module)
+            checkpoint["state_dict"] = deepcopy(module.state_dict())
             module.load_state_dict(own)
-            self.replaced, self._norms_are_fresh = progress
+        checkpoint["before_finish"] = undo if is_own else None
 
-    def load(self, module: "FairModule", checkpoint: dict[str, Any]) -> None:
-        is_fitting = module._trainer and module.trainer.state.fn == "fit"
-        if checkpoint["only_resumes"] and not is_fitting:
-            raise InputError(
-                "This checkpoint is of an interrupted run, and its model is not yet fair. "
-                "Resume the run first."
-            )
-        self.replaced = checkpoint["before_finish"]
+    def _finish(self, module: "FairModule") -> State:
+        """Call `finish` on the model as it is now, and return the values that it replaced."""
+        before = deepcopy(module.state_dict())
+        if self._latest and not differing(before, self._latest[0]):
+            module.load_state_dict(self._latest[1], strict=False)
+        else:
+            with torch.autocast(module.device.type, enabled=False):
+                module.finish_all(training_loaders(module.trainer, len(module.members)))
+            self._latest = before, deepcopy(differing(module.state_dict(), before))
+        return {name: before[name] for name in self._latest[1]}
 
     def on_train_batch_start(self, _: Trainer, module: Any, *__: Any) -> None:
-        self.reopen(module)
-        self._norms_are_fresh = False
-        self._outcome, self._checksum = {}, []
+        if self.replaced:
+            module.load_state_dict(self.replaced, strict=False)
+        self.replaced, self._latest, self._norms_are_fresh = None, None, False
 
     def on_fit_end(self, trainer: Trainer, module: Any) -> None:
         """Unlike `on_train_end`, this also runs when a resumed run has no epoch left."""
         home = module.device  # Lightning has moved the model to the host already
-        self.conclude(module.to(trainer.strategy.root_device))
+        self.measure_norms(module.to(trainer.strategy.root_device))
+        if self.replaced is None and _can_finish(module):
+            self.replaced, self._latest = self._finish(module), None
         if self.reviews and trainer.train_dataloader is not None:
             _review(module, training_loaders(trainer, len(module.members))[0])
         module.to(home)
         if (decider := module.model.decider) and decider.summary:
             decider.summary.notice_doubt()
+
+
+def _can_finish(module: "FairModule") -> bool:
+    """Whether `finish` has work and rows to do it on. A solver finishes its own model."""
+    return module.finishes and not module.is_solved and module.trainer.train_dataloader is not None
 
 
 @torch.no_grad()
@@ -166,9 +133,6 @@ def _review(module: "FairModule", loader: Any) -> None:
 
 
 def differing(state: State, other: State) -> State:
-    """The entries of `state` that `other` has with another value."""
-    return {name: v for name, v in state.items() if not torch.equal(v, other[name].to(v.device))}
-
-
-def _copy(state: State) -> State:
-    return {name: value.clone() for name, value in state.items() if isinstance(value, Tensor)}
+    """The tensors of `state` that `other` has with another value."""
+    tensors = ((name, value) for name, value in state.items() if isinstance(value, Tensor))
+    return {name: v for name, v in tensors if not torch.equal(v, other[name].to(v.device))}

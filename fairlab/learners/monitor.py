@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from fairlab.errors import InputError
+from fairlab.learners.held_out import HeldOutMetrics
 from fairlab.learners.passes import listed
-from fairlab.learners.tally import Tally
 from fairlab.surgery import ranks
 from fairlab.surgery.stepper import Step
 
@@ -36,10 +36,9 @@ class Monitor(Callback):
     A curve has a value for each epoch of a network, or for some of the iterations of a solver.
     """
 
-    def __init__(self, groups: int) -> None:
+    def __init__(self) -> None:
         self.curves: dict[str, list[float | None]] = {}
-        self.tallies: list[Tally] = []  # one for each loader that is being validated or tested
-        self._groups = groups
+        self.held_out: list[HeldOutMetrics] = []  # of each loader that is validated or tested
         self._steps: list[Step] = []
         self._validated: Point = {}
 
@@ -55,8 +54,7 @@ class Monitor(Callback):
             )
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
-        groups = trainer.optimizers[0].param_groups  # a solver's stand-in optimizer has none
-        self._lr = groups[0]["lr"] if groups else 0.0
+        self._lr = trainer.optimizers[0].param_groups[0]["lr"]
 
     def on_train_batch_end(self, _: Trainer, module: Any, *__: Any) -> None:
         if module.surgery.last is not None:
@@ -77,15 +75,10 @@ class Monitor(Callback):
             logger.log_metrics(_defined(point), step=step)
 
     def on_validation_epoch_start(self, trainer: Trainer, module: Any) -> None:
-        self._start(module, trainer.val_dataloaders)
+        self.held_out = [HeldOutMetrics(module, v) for v in listed(trainer.val_dataloaders)]
 
     def on_test_epoch_start(self, trainer: Trainer, module: Any) -> None:
-        self._start(module, trainer.test_dataloaders)
-
-    def _start(self, module: Any, loaders: Any) -> None:
-        self.tallies = [
-            Tally(self._groups, module.classes, loader, module.device) for loader in listed(loaders)
-        ]
+        self.held_out = [HeldOutMetrics(module, v) for v in listed(trainer.test_dataloaders)]
 
     def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:
         point = self._conclude("val", _VALIDATED)
@@ -101,8 +94,8 @@ class Monitor(Callback):
         """The first loader's figures have the plain tags, and each other's end in its index."""
         return {
             f"{stage}/{name}" + (f"/loader_{index}" if index else ""): value
-            for index, tally in enumerate(self.tallies)
-            for name, value in tally.figures(names).items()
+            for index, metrics in enumerate(self.held_out)
+            for name, value in metrics.compute(names).items()
         }
 
     def _log(self, module: Any, point: Point, logger: bool = True) -> None:

@@ -74,10 +74,7 @@ def batches_of(module: "FairModule", loader: Any, most: int | None = None) -> It
     seen = 0
     with torch.random.fork_rng(devices=[]):
         for given in loader:
-            # Each batch passes the same hooks as it would on its way to `training_step`.
-            given = module.trainer.precision_plugin.convert_input(given)
-            given = module._on_before_batch_transfer(given)
-            yield (batch := module._as_batch(module._apply_batch_transfer_handler(given)))
+            yield (batch := module._as_training_batch(given))
             if most is not None and (seen := seen + len(batch.label)) >= most:
                 break
 

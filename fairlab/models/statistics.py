@@ -8,14 +8,15 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from fairlab.models.classifier import evaluating
 
+BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d | nn.SyncBatchNorm
 
-def learning_norms(backbone: nn.Module) -> list[_BatchNorm]:
+
+def learning_norms(backbone: nn.Module) -> list[BatchNorm]:
     """The batch norms that are in training mode, which frozen ones never are."""
-    return [m for m in backbone.modules() if isinstance(m, _BatchNorm) and m.training]
+    return [m for m in backbone.modules() if isinstance(m, BatchNorm) and m.training]
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ from fairlab.surgery import ranks
 from fairlab.surgery.gradients import Gradients
 from fairlab.surgery.jacobian import Jacobian
 from fairlab.surgery.stepper import Stepper, loss_scale
-from fairlab.surgery.weightings import Weighting, is_sum, pcgrad, total, unwrapped
+from fairlab.surgery.weightings import Weighting, pcgrad, total, unwrapped
 
 
 class GradientSurgery(Stepper):
@@ -31,7 +31,7 @@ class GradientSurgery(Stepper):
         measure_every: int = 1,
     ) -> None:
         super().__init__(weighting, seed)
-        if measure_every < 1 or (measure_every > 1 and not is_sum(weighting)):
+        if measure_every < 1 or (measure_every > 1 and unwrapped(weighting) is not total):
             raise InputError("measure_every must be 1, or more with the weighting `total` only.")
         self.shared = list(shared)
         self.measure_every = measure_every

@@ -44,6 +44,7 @@ class Stepper(Callback, ABC):
         self.seed = seed
         self.last: Step | None = None
         self.batch_weight = 1.0  # how much the next batch counts, where batches differ in size
+        self._batches_done = 0  # in this epoch, with the one at hand
         self._pending: Gradients | None = None  # the sums so far, while batches accumulate
         self._held: list[_Backward] | None = None  # in `replay_call`, where `step` leaves its work
         self._options: tuple[int, float | None] | None = None  # what `callbacks` has hidden
@@ -120,9 +121,10 @@ class Stepper(Callback, ABC):
     def _advance(self, module: LightningModule, found: _Backward) -> Tensor | None:
         """Update the parameters if that is due, or else keep the gradients for the next batch."""
         losses, gradients, gramian = found
-        norm = None
-        self._pending = None if _update_is_due(module.trainer) else gradients
-        if self._pending is None:
+        trainer, norm = module.trainer, None
+        is_due = trainer.is_last_batch or self._batches_done % trainer.accumulate_grad_batches == 0
+        self._pending = None if is_due else gradients
+        if is_due:
             with torch.autocast(module.device.type, enabled=False):
                 gradients.average()
                 update, scale = gradients.summed, loss_scale(module)
@@ -132,8 +134,8 @@ class Stepper(Callback, ABC):
                     update = torch.cat([jacobian.combine(self.weigh(module, gramian)), update])
                 # The update keeps the loss scale. The scaler removes it, or skips an overflow.
                 norm = update.norm() / scale
-                gradients.assign(_clip(update, norm, module.trainer, scale))
-                _step(module)
+                gradients.assign(_clip(update, norm, trainer, scale))
+                _step(module, self._batches_done)
         self.last = Step(losses, None if gramian is None else gramian.float(), norm)
         return self.last.gramian
 
@@ -161,6 +163,9 @@ class Stepper(Callback, ABC):
         if self._options:
             trainer.accumulate_grad_batches, trainer.gradient_clip_val = self._options
         self._options, self._pending, self._replay = None, None, Replay()
+
+    def on_train_batch_start(self, trainer: Trainer, module: Any, batch: Any, index: int) -> None:
+        self._batches_done = index + 1
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._replay = Replay()
@@ -202,14 +207,6 @@ def _trainable(module: LightningModule) -> list[Tensor]:
     return [p for group in optimizers[0].param_groups for p in group["params"] if p.requires_grad]
 
 
-def _batches_done(trainer: Trainer) -> int:
-    return trainer.fit_loop.epoch_loop.batch_idx + 1
-
-
-def _update_is_due(trainer: Trainer) -> bool:
-    return trainer.is_last_batch or _batches_done(trainer) % trainer.accumulate_grad_batches == 0
-
-
 def _clip(update: Tensor, norm: Tensor, trainer: Trainer, scale: Tensor | float) -> Tensor:
     """Clip as if `update` were unscaled. What is not finite stays so."""
     if not trainer.gradient_clip_val or trainer.gradient_clip_val < 0:
@@ -220,7 +217,7 @@ def _clip(update: Tensor, norm: Tensor, trainer: Trainer, scale: Tensor | float)
     return update.mul_((trainer.gradient_clip_val / norm).clamp(max=1))
 
 
-def _step(module: LightningModule) -> None:
+def _step(module: LightningModule, batches_done: int) -> None:
     """Step the optimizer, and the schedulers when automatic optimization would."""
     trainer = module.trainer
     optimizer: Any = module.optimizers()  # Lightning's wrapper runs the scaler and counts steps
@@ -231,6 +228,6 @@ def _step(module: LightningModule) -> None:
         if isinstance(config.scheduler, ReduceLROnPlateau):
             continue  # only the module knows the metric
         by_step = config.interval == "step"
-        done = _batches_done(trainer) if by_step else trainer.current_epoch + 1
+        done = batches_done if by_step else trainer.current_epoch + 1
         if (by_step or trainer.is_last_batch) and done % config.frequency == 0:
             module.lr_scheduler_step(config.scheduler, None)

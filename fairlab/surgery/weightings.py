@@ -45,12 +45,3 @@ def meeting_order(tasks: int, device: torch.device | str = "cpu") -> Tensor:
 def unwrapped(weighting: Weighting) -> Weighting:
     """The function itself, since a run's settings give it as a `partial`."""
     return getattr(weighting, "func", weighting)
-
-
-def is_sum(weighting: Weighting) -> bool:
-    return unwrapped(weighting) is total
-
-
-def measuring_interval(weighting: Weighting) -> int:
-    """Every how many steps to take the gradients apart. A sum needs that only for its curves."""
-    return 8 if is_sum(weighting) else 1

@@ -3,7 +3,7 @@ import torch
 
 from fairlab.datamodule import loader as loaders
 from fairlab.datamodule.batch import Batch
-from fairlab.datamodule.loader import Division, Loader, Shuffler
+from fairlab.datamodule.loader import Loader, Shuffler
 
 CPU = torch.device("cpu")
 
@@ -24,9 +24,7 @@ def test_an_update_has_the_same_rows_however_it_is_divided(count, ranks, accumul
     assert sorted(row for batch in whole for row in batch) == list(range(count))
     updates = [[] for _ in whole]
     for rank in range(ranks):
-        loader = Loader(
-            numbered(count), 2, CPU, Shuffler(0), None, Division(rank, ranks, accumulated)
-        )
+        loader = Loader(numbered(count), 2, CPU, Shuffler(0), None, rank, ranks, accumulated)
         assert len(loader) == len(whole) * accumulated
         for index, batch in enumerate(epoch(loader)):
             assert 1 <= len(batch) <= 2

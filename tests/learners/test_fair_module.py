@@ -33,8 +33,7 @@ from tests.examples import table
 from tests.learners.loaders import backbone, gap, loader, rows, trainer
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::lightning.fabric.utilities.warnings.PossibleUserWarning",
-    "ignore:.*returned `None`, this fit will run with no optimizer",
+    "ignore::lightning.fabric.utilities.warnings.PossibleUserWarning"
 )
 
 

@@ -1,4 +1,4 @@
-"""Counts a learner's decisions on one loader of held-out rows."""
+"""A learner's figures on validation or test rows, whatever the batches and ranks."""
 
 from typing import Any
 
@@ -13,15 +13,17 @@ from fairlab.models.classifier import by_class
 from fairlab.surgery import ranks
 
 
-class Tally:
-    def __init__(self, groups: int, classes: int, loader: Any, device: torch.device) -> None:
-        self._groups = groups
-        self._fairness = Fairness([str(group) for group in range(groups)], classes).to(device)
-        self._loss = torch.zeros((), device=device)  # summed over the rows
+class HeldOutMetrics:
+    """Sums up a `module`'s loss, decisions and guesses at the group over one `loader`."""
+
+    def __init__(self, module: Any, loader: Any) -> None:
+        self._groups, names = module.groups, [str(group) for group in range(module.groups)]
+        self._fairness = Fairness(names, module.classes).to(module.device)
+        self._loss = torch.zeros((), device=module.device)  # summed over the rows
         self._recalls: list[Tensor] = []
         self._rows_left = _real_rows(loader)
 
-    def observe(self, batch: Batch, scores: Tensor, guess: Tensor | None) -> None:
+    def update(self, batch: Batch, scores: Tensor, guess: Tensor | None) -> None:
         """Count a batch, given its scores (n,) and any guesses at its groups (n,)."""
         if self._rows_left is not None:  # leave out the repeats that pad this rank's share
             real = slice(self._rows_left)
@@ -34,7 +36,7 @@ class Tally:
         if guess is not None:
             self._recalls.append(group_recall(guess, batch.group, self._groups))
 
-    def figures(self, names: tuple[str, ...]) -> dict[str, float | None]:
+    def compute(self, names: tuple[str, ...]) -> dict[str, float | None]:
         """The loss, the named figures and the group head's accuracy, over all ranks."""
         figures, rows = self._fairness.compute(), self._fairness.counts.sum()
         loss, rows = ranks.total(torch.stack([self._loss, rows.float()])).tolist()
