@@ -31,6 +31,7 @@ from fairlab.models.tables import Linear
 from fairlab.surgery.weightings import pcgrad
 from tests.examples import table
 from tests.learners.loaders import backbone, gap, loader, rows, trainer
+from tests.surgery.test_stepper import float16
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::lightning.fabric.utilities.warnings.PossibleUserWarning"
@@ -143,6 +144,54 @@ def test_saving_a_finished_model_does_not_change_the_training(tmp_path):
     ):
         counted = "backbone.1.num_batches_tracked"
         torch.testing.assert_close(other | {counted: 0}, plain | {counted: 0})
+
+
+class Counting(Learner):
+    finished = 0
+
+    def finish(self, member, rows):
+        self.finished += 1
+        member.head.bias.data += 100
+
+
+@pytest.mark.parametrize(("saves", "expected"), [(True, 2), (False, 1)])
+def test_the_same_weights_are_finished_only_once(saves, expected, tmp_path):
+    model = Counting(backbone(), 8)
+    trainer(enable_checkpointing=saves, default_root_dir=tmp_path).fit(model, loader(100))
+    model.trainer.save_checkpoint(tmp_path / "after.ckpt")
+    loaded = Counting.load_from_checkpoint(tmp_path / "after.ckpt", backbone=backbone())
+    assert model.finished == expected
+    assert loaded.head.bias.item() == model.head.bias.item() == pytest.approx(100, abs=1)
+
+
+def test_a_checkpoint_that_skipped_finishing_only_resumes(tmp_path):
+    class Hasty(Callback):
+        def on_train_epoch_end(self, trainer, module):
+            with module.finisher.postponed():
+                trainer.save_checkpoint(path)
+
+    path, model = tmp_path / "hasty.ckpt", Counting(backbone(), 8)
+    trainer(callbacks=Hasty()).fit(model, loader(100))
+    assert model.finished == 1
+    with pytest.raises(InputError, match="Resume the run first"):
+        Counting.load_from_checkpoint(path, backbone=backbone())
+    trainer().fit(resumed := Counting(backbone(), 8), loader(100), ckpt_path=path)
+    assert resumed.head.bias == model.head.bias
+
+
+def test_a_linear_model_is_solved_alike_and_saved_under_a_gradient_scaler(tmp_path):
+    options = {"callbacks": ModelCheckpoint(tmp_path, "last"), "enable_checkpointing": True}
+    trainer(accumulate_grad_batches=3, **options, **float16()).fit(Learner(Linear(4)), loader())
+    loaded = Learner.load_from_checkpoint(tmp_path / "last.ckpt", backbone=Linear(4))
+    expected = loaded.fit_rows(Batch.of(rows().tensors, 2).records(2, 2), ()).scorers[0].path[-1]
+    assert loaded.head.weight[0].tolist() == pytest.approx(expected[:-1, 1] - expected[:-1, 0])
+
+
+def test_a_linear_models_checkpoint_without_an_optimizer_resumes(tmp_path):
+    (fitting := trainer()).fit(Learner(Linear(4)), loader())
+    fitting.save_checkpoint(path := tmp_path / "old.ckpt")
+    torch.save(torch.load(path) | {"optimizer_states": [{}]}, path)
+    trainer().fit(Learner(Linear(4)), loader(), ckpt_path=path)
 
 
 def test_a_linear_model_is_fitted_to_all_of_its_batches():
@@ -339,3 +388,14 @@ def test_a_second_model_takes_the_firsts_place_in_a_trainer_without_a_word(monke
     assert not [line for line in said if "override" in line]
     theirs = {second.finisher, second.counts, second.monitor, second.surgery}
     assert set(shared.callbacks) == {mine, *theirs}
+
+
+@pytest.mark.slow
+def test_a_checkpoint_in_mid_epoch_leaves_persistent_workers_where_they_were(tmp_path):
+    def trained(**options):
+        saving = ModelCheckpoint(tmp_path, every_n_train_steps=3)
+        fitting = trainer(callbacks=saving, enable_checkpointing=True)
+        fitting.fit(model := Counting(backbone(), 8), loader(200, **options))
+        return model.state_dict()["model.head.weight"]
+
+    assert torch.equal(trained(num_workers=1, persistent_workers=True), trained())
