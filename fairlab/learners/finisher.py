@@ -14,7 +14,7 @@ from fairlab.datamodule.batch import Batch
 from fairlab.fitting.summary import notice_one_decision
 from fairlab.learners.passes import batches_of, training_loaders
 from fairlab.models.classifier import by_class, evaluating
-from fairlab.models.statistics import learning_norms, measure_statistics
+from fairlab.models.statistics import measure_statistics
 from fairlab.surgery import ranks
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Finisher(Callback):
         self._norms_are_fresh = True
         loaders = training_loaders(module.trainer, len(module.members))
         for member, loader in zip(module.members, loaders, strict=True):
-            if learning_norms(member.backbone) and not isinstance(loader, Iterator):
+            if not isinstance(loader, Iterator):
                 sample = batches_of(module, loader, _NORM_ROWS)
                 measure_statistics(member.backbone, (batch.inputs for batch in sample))
                 ranks.share_buffers(member.backbone)

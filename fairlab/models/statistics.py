@@ -14,15 +14,15 @@ from fairlab.models.classifier import evaluating
 BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d | nn.SyncBatchNorm
 
 
-def learning_norms(backbone: nn.Module) -> list[BatchNorm]:
-    """The batch norms that are in training mode, which frozen ones never are."""
-    return [m for m in backbone.modules() if isinstance(m, BatchNorm) and m.training]
-
-
 @torch.no_grad()
 def measure_statistics(backbone: nn.Module, batches: Iterable[Tensor]) -> None:
-    """Set the learning norms' statistics to their means over `batches`, without dropout."""
-    momenta = {norm: norm.momentum for norm in learning_norms(backbone)}
+    """Set the norms' statistics to their means over `batches`, without dropout.
+
+    Only norms in training mode count, which frozen ones never are. Without any, no batch is read.
+    """
+    momenta = {m: m.momentum for m in backbone.modules() if isinstance(m, BatchNorm) and m.training}
+    if not momenta:
+        return
     with evaluating(backbone):
         for seen, inputs in enumerate(batches, start=1):
             for norm in momenta:
