@@ -89,6 +89,13 @@ def test_its_defaults_are_the_command_lines():
     assert ours.dataset.digest == theirs.dataset.digest
 
 
+def test_without_a_batch_size_all_rows_are_one_batch_under_accumulation_too():
+    data = FairDataModule("toy_table", batch_size=None)
+    data.setup()
+    data.trainer = trainer(accumulate_grad_batches=4)
+    assert [len(batch.label) for batch in data.train_dataloader()] == [len(data.train)]
+
+
 def test_it_serves_anyones_module():
     class Theirs(LightningModule):
         def training_step(self, batch):

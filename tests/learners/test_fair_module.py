@@ -361,6 +361,26 @@ def test_averaged_weights_are_the_ones_that_are_finished_and_saved(kind, tmp_pat
     assert (gap(model(x, a), a) < 0.05) == (kind is Postprocessed)
 
 
+def test_a_checkpoint_of_averaged_weights_resumes_from_the_weights_in_training(tmp_path):
+    def trained(**resuming):
+        callbacks = [WeightAveraging(), ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)]
+        model = Counting(backbone(), 8, lr=0.03)
+        trainer(callbacks=callbacks, enable_checkpointing=True).fit(model, loader(200), **resuming)
+        return model.head.weight
+
+    torch.testing.assert_close(trained(), trained(ckpt_path=tmp_path / "epoch=0.ckpt"))
+
+
+def test_a_checkpoint_has_the_batch_norm_statistics_of_its_own_weights(tmp_path):
+    def new():
+        return nn.Sequential(backbone(), nn.BatchNorm1d(8))
+
+    saving = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=2, save_top_k=-1)
+    trainer(callbacks=saving, enable_checkpointing=True).fit(Learner(new(), 8), loader(200))
+    layers, norm = Learner.load_from_checkpoint(tmp_path / "step=2.ckpt", backbone=new()).backbone
+    torch.testing.assert_close(norm.running_mean, layers(rows(200).tensors[0]).mean(0))
+
+
 def test_the_learning_rate_finder_sees_the_losses(tmp_path):
     tuner = Tuner(trainer(default_root_dir=tmp_path))
     found = tuner.lr_find(Degendering(backbone(), 8), loader(), num_training=20, max_lr=0.1)
