@@ -45,6 +45,14 @@ def imported(name: str) -> Any:
         raise InputError(f"Can't import {name}: {error}. Check the name, or install it.") from error
 
 
+def trait(spec: Settings, name: str, default: Any = None) -> Any:
+    """What the class or function that a `_target_` names declares."""
+    try:
+        return getattr(imported(spec["_target_"]), name, default)
+    except Exception:  # a broken module is no refusal: the run fails on it, and records why
+        return default
+
+
 def targets_in(spec: Any) -> Iterator[str]:
     """Every `_target_`, at any depth."""
     if isinstance(spec, dict):

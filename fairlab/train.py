@@ -18,16 +18,15 @@ from omegaconf.errors import OmegaConfBaseException
 
 from fairlab.errors import InputError
 from fairlab.output.commands import dataset_spellings, setting, tolerant_streams, with_spellings
-from fairlab.run.checks import check_values
-from fairlab.run.combinations import check_pairs, ignored_settings
+from fairlab.run.checks import check
+from fairlab.run.combinations import ignored_settings
 from fairlab.run.tuning import objective_of
 from fairlab.speed.garbage import lasting_imports
 from fairlab.store.cells import LOCK, TRAINING_STATE, has_result, outputs_in, was_run_in
 from fairlab.store.places import CONF, PACKAGE
 from fairlab.store.settings import method_name
-from fairlab.sweep.ablations import start_hydra
 from fairlab.sweep.grid import resolve, without_hydra
-from fairlab.sweep.mistakes import config_groups, explain, explain_flags
+from fairlab.sweep.mistakes import config_groups, explain, explain_flags, start_hydra
 from fairlab.targets import Settings
 
 # Hydra takes sweepers only from a `hydra_plugins` package on the path, and looks only once.
@@ -42,13 +41,13 @@ def train(config: DictConfig) -> float | list[float] | None:
     """Returns the figure that `objective` names, for a Hydra sweeper to optimise."""
     folder = Path(HydraConfig.get().runtime.output_dir)
     try:
-        settings = resolve(config)
-        check_values(settings)
+        with lasting_imports():  # torch loads only once the values are known to be good
+            check(settings := resolve(config))
         in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
         if in_sweep:  # under another sweeper than fairlab's
-            from fairlab.sweep.resources import check_one_process
+            from fairlab.sweep.launching import check_one_process
 
-            check_one_process(settings)
+            check_one_process(settings["trainer"])
         result = _run_alone(settings, folder, in_sweep)
         return objective_of(settings, result) if result["test"] else None
     except (InputError, OmegaConfBaseException) as error:
@@ -60,7 +59,7 @@ def train(config: DictConfig) -> float | list[float] | None:
 
 def _run_alone(settings: Settings, folder: Path, in_sweep: bool) -> dict[str, Any]:
     """Run in a folder that no other run has finished in or is working in."""
-    with lasting_imports():  # torch loads only from here on
+    with lasting_imports():
         from filelock import FileLock, Timeout
         from lightning.pytorch.utilities import rank_zero_only
 
@@ -68,7 +67,6 @@ def _run_alone(settings: Settings, folder: Path, in_sweep: bool) -> dict[str, An
         from fairlab.run.execute import execute
         from fairlab.run.terminal import print_notes
 
-    check_pairs(settings)  # `execute` would refuse them too, but would leave a failed run's folder
     choose_environment(settings["trainer"])
     if (theirs := outputs_in(folder)) and not was_run_in(folder):
         raise InputError(f"The run would replace {theirs[0]}. Choose another hydra.run.dir.")

@@ -1,4 +1,4 @@
-"""Builds the stages of the pipeline from their `_target_`s."""
+"""Turns the settings into the typed arguments of the data module, the learner and the model."""
 
 import inspect
 from functools import partial
@@ -12,6 +12,7 @@ from fairlab.data.withholding import shareable_schema
 from fairlab.datamodule.frozen import FrozenFeatures
 from fairlab.datamodule.module import FairDataModule
 from fairlab.defenses.selection import Selection
+from fairlab.errors import InputError
 from fairlab.fitting.calibration import Calibration
 from fairlab.fitting.fair_model import FairModel
 from fairlab.fitting.rates import Sample
@@ -20,14 +21,8 @@ from fairlab.learners.fair_module import FairModule
 from fairlab.models.classifier import Committee
 from fairlab.models.network import Network
 from fairlab.models.trained import TrainedModel
-from fairlab.run.combinations import (
-    check_inputs,
-    is_harmless,
-    names_columns,
-    takes_weighting,
-    trait,
-)
-from fairlab.targets import Settings, build, filled, targets_in
+from fairlab.run.combinations import names_columns, refusal_of, takes_weighting
+from fairlab.targets import Settings, build, filled, targets_in, trait
 
 _CALIBRATION_ROWS = 20_000
 # Code that is known to meet the terms of CUDA graphs, unless its class says otherwise.
@@ -39,7 +34,8 @@ _REPLAYABLE = (
 
 def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataModule:
     """Split the dataset, cut it into sources, and run the adversary and the defense on those."""
-    check_inputs(settings, "pictures" if dataset.records.are_images else "tables")
+    if refusal := refusal_of(settings, "pictures" if dataset.records.are_images else "tables"):
+        raise InputError(refusal)
 
     # These two are built when they are called, since they need facts that `data` works out.
     def adversary(records: Records, *arguments: Any) -> Records:
@@ -54,14 +50,14 @@ def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataM
     make = build({"_target_": "fairlab.FairDataModule", "_partial_": True, **settings["split"]})
     data: FairDataModule = make(
         dataset,
-        adversary=None if is_harmless(settings) else adversary,
+        adversary=None if trait(settings["adversary"], "is_harmless") else adversary,
         defense=defense,
         sources=sources["count"],
         corrupted=sources["corrupted"],
         max_corrupted=sources["max_corrupted"],
         batch_size=settings["batch_size"],
         augment=build(settings["augment"]),
-        raw=trait(settings["model"], "is_trees", False) or names_columns(settings),
+        raw=trait(settings["model"], "is_trees", False) or names_columns(settings["fairness"]),
         cuda_graphs=_replays(settings),
         seed=settings["seed"],
     )
@@ -70,25 +66,27 @@ def prepare_data(settings: Settings, dataset: Dataset, device: str) -> FairDataM
 
 
 def prepare_learner(settings: Settings, data: FairDataModule) -> FairModule:
-    torch.manual_seed(settings["seed"] % 2**64)  # as `lightning.seed_everything` does
-    described = _described_model(settings, data)
-    make_backbone = build({**described, "_partial_": True})
+    torch.manual_seed(data.seed % 2**64)  # as `lightning.seed_everything` does
+    make_backbone = build({**_described_model(settings, data), "_partial_": True})
+    scheduler = OneCycleLR if settings["one_cycle"] else None
+    if settings.get("scheduler"):
+        scheduler = build({**settings["scheduler"], "_partial_": True})
     options = {
         "groups": data.groups,
         **({"classes": data.classes} if data.classes > 2 else {}),
         "optimizer": build(settings["optimizer"]),
-        "scheduler": _scheduler(settings),
+        "scheduler": scheduler,
         "scheduler_interval": settings["scheduler_interval"],
-        "cuda_graphs": _replays(settings),
-        "seed": settings["seed"],
+        "cuda_graphs": data.cuda_graphs,
+        "seed": data.seed,
     }
-    if takes_weighting(settings):
+    if takes_weighting(settings["learner"], settings["weighting"]):
         options["weighting"] = build(settings["weighting"])
 
     backbone = make_backbone()
     # A linear model and trees have no features, so one sweep can set this for all.
     narrow = None if getattr(backbone, "is_solved", False) else settings["narrow"]
-    learner = _learner(settings, data)(backbone=backbone, narrow=narrow, **options)
+    learner = _learner(settings["learner"], data)(backbone=backbone, narrow=narrow, **options)
     if goal := getattr(learner, "goal", None):
         goal.check(data.train.schema)
     if constraint := settings["learner"].get("constraint"):
@@ -143,7 +141,7 @@ def fairness_in_effect(settings: Settings, learner: FairModule) -> dict[str, Any
     return given | {key: value for key, value in own.items() if isinstance(value, int | float)}
 
 
-def _learner(settings: Settings, data: FairDataModule) -> partial:
+def _learner(spec: Settings, data: FairDataModule) -> partial:
     """Makes the learner. A setting that is null leaves its constructor's default in place."""
     records = data.dataset.records
     facts = {
@@ -152,19 +150,12 @@ def _learner(settings: Settings, data: FairDataModule) -> partial:
         "is_blind": not (records.are_images or records.schema.group_is_input),
         "group_is_input": records.schema.group_is_input,
     }
-    make = build({**settings["learner"], "_partial_": True}, **facts)
+    make = build({**spec, "_partial_": True}, **facts)
     parameters = inspect.signature(make.func).parameters
     for name in [name for name, value in make.keywords.items() if value is None]:
         if name not in parameters or parameters[name].default is not inspect.Parameter.empty:
             del make.keywords[name]
     return make
-
-
-def _scheduler(settings: Settings) -> Any:
-    """What makes the learning rate's scheduler from the optimizer, or None."""
-    if settings.get("scheduler"):
-        return build({**settings["scheduler"], "_partial_": True})
-    return OneCycleLR if settings["one_cycle"] else None
 
 
 def _replays(settings: Settings) -> bool:

@@ -79,4 +79,4 @@ class Board(TensorBoardLogger):
             self._write([Summary.Value(tag=t, simple_value=v) for t, v in values.items()], step)
 
     def _write(self, values: list[Any], step: int | None) -> None:
-        self.experiment._get_file_writer().add_summary(Summary(value=values), step)
+        self.experiment.file_writer.add_summary(Summary(value=values), step)

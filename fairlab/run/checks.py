@@ -5,7 +5,7 @@ from typing import Any
 
 from fairlab.errors import InputError, suggest
 from fairlab.fitting.criteria import CRITERIA
-from fairlab.run.combinations import check_pairs
+from fairlab.run.combinations import refusal_of
 from fairlab.run.tuning import check_objective
 from fairlab.store.settings import flatten
 from fairlab.targets import Settings
@@ -41,31 +41,34 @@ _SWITCHES = {
     *("trainer.sync_batchnorm", "trainer.detect_anomaly"),
 }
 _LISTS = {"model.hidden", "model.channels", "defense.scores"}
+_CHOICES = {
+    "cuda_graphs": ("auto", "True", "False"),
+    "fairness.constraint": tuple(CRITERIA),
+    "scheduler_interval": ("epoch", "step"),
+    "trainer.accelerator": ("cpu", "gpu", "cuda", "auto"),  # Apple's GPUs have no float64
+    "trainer.precision": ("32-true", "16-mixed", "bf16-mixed", "32", "16", "bf16"),
+    "trainer.strategy": ("auto", "ddp"),
+}
 
 
 def check(settings: Settings) -> None:
-    """Raise `InputError`, with the nearest choice that works, if the settings can't be run."""
-    check_values(settings)
-    check_pairs(settings)
+    """Raise `InputError`, with the nearest choice that works, if the settings can't be run.
 
-
-def check_values(settings: Settings) -> None:
-    """Check each value on its own. Unlike `check_pairs`, this imports no torch."""
+    Each value is checked on its own first, which imports no torch.
+    """
     for key, value in flatten(settings).items():
         if key in _NUMBERS:
             for each in value if key == "class_weight" and isinstance(value, list) else [value]:
                 _check_number(key, each, *_NUMBERS[key])
         elif key in _SWITCHES and not isinstance(value, bool):
             raise InputError(f"{key} must be true or false, not {value!r}.")
-        elif key == "cuda_graphs" and not (isinstance(value, bool) or value == "auto"):
-            raise InputError(f"{key} must be auto, true or false, not {value!r}.")
         elif key in _LISTS and not (isinstance(value, list) and value):
             raise InputError(f"{key} must be a list of one or more, in brackets, not {value!r}.")
-        elif key == "fairness.constraint" and value not in tuple(CRITERIA):
-            raise InputError(f"There is no {key} {value!r}. {suggest(str(value), CRITERIA)}")
-        elif key == "scheduler_interval" and value not in ("epoch", "step"):
-            raise InputError(f"{key} must be epoch or step, not {value!r}.")
+        elif key in _CHOICES and str(value) not in _CHOICES[key]:
+            raise InputError(f"There is no {key} {value!r}. {suggest(str(value), _CHOICES[key])}")
     check_objective(settings)
+    if refusal := refusal_of(settings):
+        raise InputError(refusal)
 
 
 def _check_number(

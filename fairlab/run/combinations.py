@@ -1,61 +1,70 @@
-"""Refuses parts that have no meaning together, by what each declares on its class or function."""
+"""Which parts go together, by what each declares on its class or function."""
 
-from typing import Any
+from collections.abc import Iterator
+from functools import cache
 
-from fairlab.errors import InputError
+import yaml
+
 from fairlab.fitting.criteria import PARITY
-from fairlab.targets import Settings, imported
+from fairlab.store.places import CONF
+from fairlab.targets import Settings, trait
 
 _BUILT_IN_WEIGHTINGS = "fairlab.surgery.weightings."  # with one loss, these change nothing
-_SUITED = {"tables": "mlp", "pictures": "cnn"}
 
 
-def check_pairs(settings: Settings) -> None:
-    """Raise `InputError`, with the nearest choice that works, if two parts don't go together."""
-    run = settings["run"]
-    model, learner, defense = (f"{part}={run[part]}" for part in ("model", "learner", "defense"))
-    check_inputs(settings, trait(settings["dataset"], "yields"))
-    shapes_features = trait(settings["learner"], "shapes_features")
-    if shapes_features and trait(settings["model"], "is_solved"):
-        raise InputError(
-            f"{learner} shapes a representation, and {model} has none. "
+def refusal_of(settings: Settings, held: str | None = None) -> str | None:
+    """Why two parts don't go together, with the nearest choice that works, or None if all do.
+
+    `held` is "tables" or "pictures" once the data is loaded, since a dataset need not declare it.
+    """
+    return next(_conflicts(settings, held or trait(settings["dataset"], "yields")), None)
+
+
+def _conflicts(settings: Settings, held: str | None) -> Iterator[str]:
+    run, model, learner, defense = (settings[k] for k in ("run", "model", "learner", "defense"))
+    the_model, the_learner, the_defense = (f"{k}={run[k]}" for k in ("model", "learner", "defense"))
+    if held and (read := trait(model, "reads")) and held != read:
+        holding, suited = ("a table", "mlp") if held == "tables" else (held, "cnn")
+        yield f"{the_model} reads {read}, and {run['dataset']} holds {holding}. Use model={suited}."
+    if trait(learner, "shapes_features") and trait(model, "is_solved"):
+        yield (
+            f"{the_learner} shapes a representation, and {the_model} has none. "
             "Use model=mlp, or learner=adversarial."
         )
-    if trait(settings["model"], "is_trees") and not suits_trees(settings):
+    if trait(model, "is_trees") and not _suits_trees(learner):
         remedy = "Use model=linear or model=mlp, or learner=regularized with fairness.max_gap."
-        if trait(settings["learner"], "grows_trees"):
+        if trait(learner, "grows_trees"):
             remedy = "Set fairness.max_gap in place of fairness.weight, or use model=linear."
-        raise InputError(f"{learner} has a loss of its own, which trees can't follow. {remedy}")
+        yield f"{the_learner} has a loss of its own, which trees can't follow. {remedy}"
     for key in ("confidence", "min_ratio", "strata", "monotone"):
-        if settings["fairness"][key] is not None and key not in settings["learner"]:
-            raise InputError(
-                f"{learner} can't promise what fairness.{key} asks for. Use learner=regularized or "
-                "learner=postprocessed."
+        if settings["fairness"][key] is not None and key not in learner:
+            yield (
+                f"{the_learner} can't promise what fairness.{key} asks for. "
+                "Use learner=regularized or learner=postprocessed."
             )
-    if names_columns(settings) and not is_solved(settings):
-        raise InputError(
-            f"strata and monotone need trees or a linear model, not {model}. Use model=auto."
-        )
-    if settings["class_weight"] is not None and "class_weight" not in settings["learner"]:
-        raise InputError(f"{learner} takes no class_weight. Use learner=regularized or plain.")
+    if names_columns(settings["fairness"]) and not is_solved(model, learner):
+        yield f"strata and monotone need trees or a linear model, not {the_model}. Use model=auto."
+    if settings["class_weight"] is not None and "class_weight" not in learner:
+        yield f"{the_learner} takes no class_weight. Use learner=regularized or plain."
     is_built_in = str(settings["weighting"].get("_target_")).startswith(_BUILT_IN_WEIGHTINGS)
-    if not is_built_in and not takes_weighting(settings):
-        raise InputError(f"{learner} has no use for a weighting. Use strategy=pcgrad.")
+    if not is_built_in and not takes_weighting(learner, settings["weighting"]):
+        yield f"{the_learner} has no use for a weighting. Use strategy=pcgrad."
 
-    if trait(settings["defense"], "separates_sources"):
-        if shapes_features:
-            raise InputError(
-                f"{learner} shapes one representation, and {defense} has one for each source. "
-                "Use defense=flea, or learner=regularized."
-            )
-        if trait(settings["learner"], "compares_sources"):
-            raise InputError(
-                f"{learner} weighs all sources' rows together, and each member of {defense} sees "
-                "only one source. Use defense=none, or learner=regularized."
-            )
-    truth_is_unknown = trait(settings["dataset"], "is_users") and is_harmless(settings)
-    if truth_is_unknown and trait(settings["defense"], "needs_the_truth"):
-        raise InputError(
+    if trait(defense, "separates_sources") and trait(learner, "shapes_features"):
+        yield (
+            f"{the_learner} shapes one representation, and {the_defense} has one for each source. "
+            "Use defense=flea, or learner=regularized."
+        )
+    if trait(defense, "separates_sources") and trait(learner, "compares_sources"):
+        yield (
+            f"{the_learner} weighs all sources' rows together, and each member of {the_defense} "
+            "sees only one source. Use defense=none, or learner=regularized."
+        )
+    is_unknown = trait(settings["dataset"], "is_users") and trait(
+        settings["adversary"], "is_harmless"
+    )
+    if is_unknown and trait(defense, "needs_the_truth"):
+        yield (
             f"{run['defense']} needs to know which sources are corrupted, and nobody does on your "
             "own data. Use strategy=consensus, or inject an attack such as adversary=flip_label."
         )
@@ -72,48 +81,39 @@ def ignored_settings(settings: Settings) -> list[str]:
     ]
 
 
-def check_inputs(settings: Settings, held: str | None) -> None:
-    """Refuse a model that can't read what the dataset holds: "tables", "pictures", or None."""
-    run, read = settings["run"], trait(settings["model"], "reads")
-    if held and read and held != read:
-        raise InputError(
-            f"model={run['model']} reads {read}, and {run['dataset']} holds "
-            f"{held.replace('tables', 'a table')}. Use model={_SUITED[held]}."
-        )
+def with_default_model(settings: Settings) -> Settings:
+    """Where no model is named, that is `linear`, or `auto` for one model of a user's table."""
+    if settings["run"]["model"] is not None:
+        return settings
+    is_auto = trait(settings["dataset"], "is_users") and _suits_trees(settings["learner"])
+    is_auto = is_auto and not trait(settings["defense"], "separates_sources")
+    model = _model_option("trees") | _model_option("auto") if is_auto else _model_option("linear")
+    run = settings["run"] | {"model": "auto" if is_auto else "linear"}
+    return settings | {"run": run, "model": model | settings.get("model", {})}
 
 
-def suits_trees(settings: Settings) -> bool:
+@cache
+def _model_option(name: str) -> Settings:
+    fields = yaml.safe_load((CONF / "model" / f"{name}.yaml").read_text(encoding="utf-8"))
+    return {key: value for key, value in fields.items() if key != "defaults"}
+
+
+def _suits_trees(learner: Settings) -> bool:
     """Whether the learner, as it is set, needs no gradients."""
-    learner = settings["learner"]
     wants_penalty = learner.get("weight") is not None and learner.get("max_gap") is None
-    return bool(trait(learner, "grows_trees")) and not wants_penalty
+    return trait(learner, "grows_trees") and not wants_penalty
 
 
-def takes_weighting(settings: Settings) -> bool:
+def takes_weighting(learner: Settings, weighting: Settings) -> bool:
     """Whether the learner has losses to join, and its own settings don't say how."""
-    own = settings["learner"].get("weighting", settings["weighting"])
-    return trait(settings["learner"], "own_losses", True) and own == settings["weighting"]
+    return trait(learner, "own_losses", True) and learner.get("weighting", weighting) == weighting
 
 
-def is_solved(settings: Settings) -> bool:
+def is_solved(model: Settings, learner: Settings) -> bool:
     """Whether the model is fitted to all rows at once."""
-    takes_steps = trait(settings["learner"], "own_losses", True)
-    return bool(trait(settings["model"], "is_solved")) and not takes_steps
+    return trait(model, "is_solved") and not trait(learner, "own_losses", True)
 
 
-def names_columns(settings: Settings) -> bool:
+def names_columns(fairness: Settings) -> bool:
     """Whether the rule needs a table's columns as they are."""
-    return settings["fairness"]["strata"] is not None or bool(settings["fairness"]["monotone"])
-
-
-def is_harmless(settings: Settings) -> bool:
-    """Whether the adversary leaves the data as it is."""
-    return bool(trait(settings["adversary"], "is_harmless"))
-
-
-def trait(part: Settings, name: str, default: Any = None) -> Any:
-    """What the class or function that a part's `_target_` names declares."""
-    try:
-        return getattr(imported(part["_target_"]), name, default)
-    except Exception:  # a broken module is no refusal: the run fails on it, and records why
-        return default
+    return fairness["strata"] is not None or bool(fairness["monotone"])

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
 
 import torch
 
@@ -16,19 +15,10 @@ _LEAST_DRIVER = {12: 525, 13: 580}  # the oldest driver for each major version o
 _LAST_WITH_CUDA_12 = "2.14.1"  # the last release of torch with such a build
 
 
-@dataclass(frozen=True)
-class Card:
-    name: str
-    driver: int | None  # its major version
-    capability: float | None  # 7.0 for a V100; an old driver doesn't tell
-
-
 def choose_accelerator(asked: str, devices: object = 1) -> str:
     """Either "cpu" or "cuda", for the settings `trainer.accelerator` and `trainer.devices`."""
     if asked == "cpu":
         return "cpu"
-    if asked not in ("gpu", "cuda", "auto"):  # Apple's GPUs have no float64
-        raise InputError("trainer.accelerator must be cpu, gpu (CUDA) or auto.")
     with warnings.catch_warnings(action="ignore"):  # torch's own words for the same troubles
         is_available = torch.cuda.is_available()
         trouble = _missing_kernels(devices) if is_available else _why_unavailable()
@@ -51,11 +41,9 @@ def _missing_kernels(devices: object) -> str | None:
     for index in (i for i in used if not isinstance(devices, list) or i in devices):
         major, minor = torch.cuda.get_device_capability(index)
         if not any(_runs_on(code, 10 * major + minor) for code in built):
-            driver = next((card.driver for card in _cards()), None)
-            card = Card(torch.cuda.get_device_name(index), driver, major + minor / 10)
             return (
-                f"torch {torch.__version__} has no kernels for the {card.name} (compute capability "
-                f"{major}.{minor}). {_remedy(card)}"
+                f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(index)} "
+                f"(compute capability {major}.{minor}). {_remedy(major + minor / 10)}"
             )
     return None
 
@@ -70,31 +58,31 @@ def _runs_on(code: str, capability: int) -> bool:
 
 def _why_unavailable() -> str | None:
     """Why CUDA doesn't start, or None if there is no card or the user has hidden it."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not (cards := _cards()):
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not (card := _ask_driver("name")):
         return None
-    card, ours = cards[0], f"torch {torch.__version__}"
-    if not torch.version.cuda:
-        return f"{ours} was built without CUDA, so it can't use the {card.name}. {_remedy(card)}"
-    needed = _LEAST_DRIVER.get(int(torch.version.cuda.partition(".")[0]), 0)
-    if card.driver and card.driver < needed:
+    ours, cuda = f"torch {torch.__version__}", torch.version.cuda
+    remedy = _remedy(float(_ask_driver("compute_cap") or 7.0))  # an old driver doesn't tell
+    if not cuda:
+        return f"{ours} was built without CUDA, so it can't use the {card}. {remedy}"
+    if (driver := _driver()) < (needed := _LEAST_DRIVER.get(int(cuda.partition(".")[0]), 0)):
         return (
-            f"{ours} was built for CUDA {torch.version.cuda}, which needs NVIDIA's driver {needed} "
-            f"or later, and the {card.name} has driver {card.driver}. {_remedy(card)}"
+            f"{ours} was built for CUDA {cuda}, which needs NVIDIA's driver {needed} or later, "
+            f"and the {card} has driver {driver}. {remedy}"
         )
     return (
-        f"nvidia-smi shows the {card.name}, but CUDA doesn't start. Check CUDA_VISIBLE_DEVICES, "
+        f"nvidia-smi shows the {card}, but CUDA doesn't start. Check CUDA_VISIBLE_DEVICES, "
         "and that this job or container was given a GPU."
     )
 
 
-def _remedy(card: Card) -> str:
-    """How to install a torch that runs on the card.
+def _remedy(capability: float) -> str:
+    """How to install a torch that runs on a card of this compute capability.
 
     The builds for CUDA 12.6 cover capabilities 5.0 to 9.0, and those for CUDA 13 cover 7.5 and up.
     """
-    capability, driver = card.capability or 7.0, card.driver or _LEAST_DRIVER[13]
     if capability < 5:
         return "No build of torch that fairlab supports runs on this card."
+    driver = _driver()
     cuda = 13 if capability >= 10 or (capability >= 7.5 and driver >= _LEAST_DRIVER[13]) else 12
     release = torch.__version__.partition("+")[0]
     if cuda == 12 and torch.__version__ >= "2.15":
@@ -107,15 +95,16 @@ def _remedy(card: Card) -> str:
     )
 
 
-def _cards() -> list[Card]:
-    """The cards that NVIDIA's driver knows, whatever torch makes of them."""
-    for fields in ("name,driver_version,compute_cap", "name,driver_version"):
-        line = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
-        with suppress(OSError, subprocess.SubprocessError, ValueError):
-            listed = subprocess.run(line, capture_output=True, text=True, check=True, timeout=30)
-            return [_card(*row.split(", ")) for row in listed.stdout.splitlines() if row]
-    return []
+def _driver() -> int:
+    """The major version of NVIDIA's driver. If that is unknown, it is taken to be recent."""
+    major = _ask_driver("driver_version").partition(".")[0]
+    return int(major) if major.isdigit() else _LEAST_DRIVER[13]
 
 
-def _card(name: str, driver: str = "", capability: str = "") -> Card:
-    return Card(name, int(driver.partition(".")[0]), float(capability) if capability else None)
+def _ask_driver(field: str) -> str:
+    """What nvidia-smi says of the first card, whatever torch makes of it. Empty if it can't say."""
+    line = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
+    with suppress(OSError, subprocess.SubprocessError):
+        listed = subprocess.run(line, capture_output=True, text=True, check=True, timeout=30)
+        return listed.stdout.partition("\n")[0].removeprefix("[N/A]")
+    return ""

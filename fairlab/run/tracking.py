@@ -2,17 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from lightning.pytorch.loggers import Logger, TensorBoardLogger, WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
 
-from fairlab.errors import InputError
 from fairlab.run.distance_picture import draw_distances
-from fairlab.store.settings import method_name
-from fairlab.targets import Settings, build
 
 # What a run logs at its end. Each is a section of `result.json` and a key in it.
 FINAL_FIGURES = (
@@ -22,41 +18,29 @@ FINAL_FIGURES = (
 CURVE_ROWS = "curves"  # the setting that says which rows the `val/` curves are measured on
 
 
-def make_loggers(settings: Settings, folder: Path) -> list[Logger]:
-    run = settings["run"]
-    name = f"{run['dataset']}-{method_name(run)}-{run['adversary']}-seed{settings['seed']}"
-    facts = {"save_dir": str(folder), "name": name, "run_name": name}
-    try:
-        return [build(logger, **facts) for logger in (settings.get("logger") or {}).values()]
-    except ModuleNotFoundError as error:
-        raise InputError(f"This logger needs another package. {error}") from error
-
-
 @contextmanager
 def tracking(loggers: list[Logger], result: dict[str, Any]) -> Iterator[None]:
-    """Log the run's settings before the block, and end the logs after it."""
-    succeeded = False
-    try:
-        _log_settings(loggers, result)
-        yield
-        succeeded = True
-    finally:
-        _close(loggers, succeeded)
+    """Log the run's settings before the block, and end the logs after it.
 
-
-def _log_settings(loggers: Iterable[Logger], result: dict[str, Any]) -> None:
-    """Every run gives the same keys, so that a table of runs has all of their columns."""
-    settings, run = result["settings"], result["run"]
-    values = run | {f"fairness.{key}": v for key, v in result["fairness"].items()}
-    values |= {
+    Every run gives the same keys, so that a table of runs has all of their columns.
+    """
+    settings = result["settings"]
+    columns = result["run"] | {f"fairness.{key}": v for key, v in result["fairness"].items()}
+    columns |= {
         "fairness.constraint": settings["fairness"]["constraint"],
         "sources.corrupted": len(result["sources"]["corrupted"]),
         "optimizer.lr": settings["optimizer"].get("lr"),
         "data": "generated" if result["dataset"]["generated"] else "real",
         CURVE_ROWS: "untrusted validation rows" if settings["split"]["validation"] else "test rows",
     }
-    for logger in loggers:
-        logger.log_hyperparams(values)
+    succeeded = False
+    try:
+        for logger in loggers:
+            logger.log_hyperparams(columns)
+        yield
+        succeeded = True
+    finally:
+        _close(loggers, succeeded)
 
 
 def log_outcome(

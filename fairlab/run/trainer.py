@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,9 @@ import torch
 from lightning import Callback, Trainer
 from lightning.fabric.plugins import ClusterEnvironment
 from lightning.pytorch.callbacks import ProgressBar, TQDMProgressBar
+from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins import MixedPrecision
+from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from fairlab.datamodule.module import FairDataModule
@@ -20,13 +23,11 @@ from fairlab.learners.fair_module import FairModule
 from fairlab.run.cluster import choose_environment
 from fairlab.run.combinations import is_solved
 from fairlab.run.devices import choose_accelerator
-from fairlab.run.progress import EpochLines
 from fairlab.run.resuming import Resumable
-from fairlab.run.tracking import make_loggers
 from fairlab.speed.allocator import keep_freed_memory
+from fairlab.store.settings import method_name
 from fairlab.targets import Settings, build
 
-_PRECISIONS = ("32-true", "16-mixed", "bf16-mixed")
 _SHORT_PRECISIONS = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}
 
 
@@ -34,9 +35,9 @@ def make_trainer(settings: Settings, folder: Path, *, quiet: bool) -> Trainer:
     options = build(settings["trainer"])
     options["precision"] = _SHORT_PRECISIONS.get(str(options["precision"]), options["precision"])
     options["accelerator"] = choose_accelerator(options["accelerator"], options["devices"])
-    _check(options)
-    if is_solved(settings):  # one process fits it, and the Trainer only holds its loggers
-        options |= {"strategy": "auto", "devices": _first(options["devices"]), "num_nodes": 1}
+    if is_solved(settings["model"], settings["learner"]):  # the Trainer only holds its loggers
+        first = options["devices"][:1] if isinstance(options["devices"], list) else 1
+        options |= {"strategy": "auto", "devices": first, "num_nodes": 1}
     plugins = options.get("plugins") or []
     options["plugins"] = plugins if isinstance(plugins, list) else [plugins]
     if not any(isinstance(plugin, ClusterEnvironment) for plugin in options["plugins"]):
@@ -50,7 +51,7 @@ def make_trainer(settings: Settings, folder: Path, *, quiet: bool) -> Trainer:
     options["callbacks"] = _callbacks(settings, options, folder)
     defaults = {
         "default_root_dir": folder,
-        "logger": make_loggers(settings, folder) or False,
+        "logger": _loggers(settings, folder) or False,
         "enable_autolog_hparams": False,  # the run logs its settings itself
         "enable_model_summary": False,
         "num_sanity_val_steps": 0,
@@ -68,8 +69,18 @@ def _callbacks(settings: Settings, options: dict[str, Any], folder: Path) -> lis
     callbacks = [build(callback, dirpath=folder / "checkpoints") for callback in chosen]
     callbacks += options.get("callbacks", [])
     if options["enable_progress_bar"] and not any(isinstance(c, ProgressBar) for c in callbacks):
-        callbacks.append(TQDMProgressBar() if sys.stdout.isatty() else EpochLines())
+        callbacks.append(TQDMProgressBar() if sys.stdout.isatty() else _EpochLines())
     return [*callbacks, Resumable(settings, folder if options["enable_checkpointing"] else None)]
+
+
+def _loggers(settings: Settings, folder: Path) -> list[Logger]:
+    run = settings["run"]
+    name = f"{run['dataset']}-{method_name(run)}-{run['adversary']}-seed{settings['seed']}"
+    facts = {"save_dir": str(folder), "name": name, "run_name": name}
+    try:
+        return [build(logger, **facts) for logger in (settings.get("logger") or {}).values()]
+    except ModuleNotFoundError as error:
+        raise InputError(f"This logger needs another package. {error}") from error
 
 
 def fit(
@@ -85,16 +96,28 @@ def fit(
     trainer.fit(learner, datamodule=data, ckpt_path=checkpoint, weights_only=True)
 
 
-def _first(devices: Any) -> Any:
-    return devices[:1] if isinstance(devices, list) else 1
+class _EpochLines(ProgressBar):
+    """Progress for a log file, where a bar would be redrawn thousands of times.
 
+    An epoch's line waits for the next epoch, by when every callback has logged its figures.
+    """
 
-def _check(options: dict[str, Any]) -> None:
-    if options["precision"] not in _PRECISIONS:
-        raise InputError(f"trainer.precision must be one of {', '.join(_PRECISIONS)}.")
-    strategy = options["strategy"]
-    if isinstance(strategy, str) and strategy not in ("auto", "ddp"):
-        raise InputError(f"trainer.strategy={strategy} is not supported. Use auto or ddp.")
+    def on_train_start(self, trainer: Trainer, _: Any) -> None:
+        self._started, self._first = time.perf_counter(), trainer.current_epoch
+
+    def on_train_epoch_start(self, trainer: Trainer, _: Any) -> None:
+        if trainer.current_epoch > self._first:
+            total = f" of {trainer.max_epochs}" if trainer.max_epochs != -1 else ""
+            figures = (f"{tag} {v:.3f}" for tag, v in sorted(trainer.progress_bar_metrics.items()))
+            line = (
+                f"Epoch {trainer.current_epoch}{total}, {time.perf_counter() - self._started:.0f} s"
+            )
+            rank_zero_only(print)(f"{line}: {', '.join(figures)}", flush=True)
+
+    on_train_end = on_train_epoch_start
+
+    def disable(self) -> None:
+        """Lightning calls this on the later ranks, which print nothing anyway."""
 
 
 def _silence_lightning() -> None:

@@ -1,33 +1,37 @@
 """From a sweep's overrides to each cell's settings."""
 
 import itertools
+import pickle
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator, Sequence
+from copy import deepcopy
+from functools import cache
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import ConfigCompositionException
+from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
 
 from fairlab.errors import InputError
-from fairlab.run.default_model import with_default_model
-from fairlab.sweep.ablations import absent_key
-from fairlab.sweep.read_once import reading_once
+from fairlab.run.combinations import with_default_model
+from fairlab.speed.garbage import without_collection
+from fairlab.sweep.mistakes import absent_key
+from fairlab.targets import Settings
 
 MOST_CELLS = 200_000
 
 
-@dataclass(frozen=True)
-class Point:
-    """One cell of the grid: its overrides for Hydra, and the settings that they give."""
+class Point(NamedTuple):
+    """One cell of the grid. Points sort into the sweep's order."""
 
-    overrides: tuple[str, ...]
-    settings: dict[str, Any]
+    place: tuple[int, ...]  # its index along each axis
+    overrides: tuple[str, ...]  # for Hydra
+    settings: Settings  # which those give
 
 
 class Grid:
@@ -41,8 +45,9 @@ class Grid:
     """
 
     def __init__(self, arguments: Sequence[str], loader: ConfigLoader, config: DictConfig) -> None:
-        self._loader, self._config = reading_once(loader), config
-        self._groups = {*loader.list_groups(""), *config.hydra.runtime.choices}
+        self._loader, self._config = deepcopy(loader), config
+        for source in self._loader.get_sources():
+            source.load_config = _reading_once(source.load_config)  # type: ignore[method-assign]
         parser = OverridesParser.create(loader)
         overrides = {o.get_key_element(): o for o in parser.parse_overrides(list(arguments))}
         self.axes = {key: _choices(override) for key, override in overrides.items()}
@@ -51,16 +56,18 @@ class Grid:
 
         # A dictionary on the command line may overwrite any key, so it rules the short cut out.
         merges = any("{" in argument.replace("${", "") for argument in arguments)
-        self._plain: dict[str, list[Any]] = {}
-        for key, choices in self.axes.items():
-            if len(choices) > 1 and not merges and key[0] not in "+~" and not self._is_group(key):
-                self._plain[key] = [parser.parse_override(choice).value() for choice in choices]
+        groups = {*loader.list_groups(""), *config.hydra.runtime.choices}
+        self.swept = [key for key, choices in self.axes.items() if len(choices) > 1]
+        self._plain = {
+            key: [parser.parse_override(choice).value() for choice in self.axes[key]]
+            for key in self.swept
+            if not (merges or key[0] in "+~" or "/" in key or key.partition("@")[0] in groups)
+        }
 
     def __len__(self) -> int:
         return prod(map(len, self.axes.values()))
 
-    def __iter__(self) -> Iterator[tuple[tuple[int, ...], Point]]:
-        """Each cell with its index along each axis, by which cells sort into the sweep's order."""
+    def __iter__(self) -> Iterator[Point]:
         composed = {k: range(len(v)) for k, v in self.axes.items() if k not in self._plain}
         refusals: dict[str, list[Exception]] = defaultdict(list)
         applied: set[str] = set()
@@ -77,7 +84,7 @@ class Grid:
                 for key, (index, value) in zip(plain, inner, strict=True):
                     at[key] = index
                     OmegaConf.update(config, key, value)
-                yield tuple(at.values()), Point(self._overrides(at, absent), resolve(config))
+                yield Point(tuple(at.values()), self._overrides(at, absent), resolve(config))
         for key, errors in refusals.items():
             if key not in applied:
                 raise max(errors, key=_neighbours)
@@ -100,19 +107,23 @@ class Grid:
     def _overrides(self, at: dict[str, int], absent: Container[str]) -> tuple[str, ...]:
         return tuple(self.axes[key][index] for key, index in at.items() if key not in absent)
 
-    def _is_group(self, key: str) -> bool:
-        return key.partition("@")[0] in self._groups or "/" in key
-
 
 def without_hydra(config: DictConfig) -> DictConfig:
     """The config without Hydra's own section."""
     return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
 
 
-def resolve(config: DictConfig) -> dict[str, Any]:
+def resolve(config: DictConfig) -> Settings:
     """The settings as plain values, with every interpolation and the default model filled in."""
     settings: Any = OmegaConf.to_container(config, resolve=True)
-    return with_default_model(settings)
+    with without_collection():  # a trait is read off a class, whose import may bring torch
+        return with_default_model(settings)
+
+
+def _reading_once(load: Callable[[str], ConfigResult]) -> Any:
+    """Spares Hydra from parsing a file for each cell. It changes what it gets, so that is a copy."""
+    pickled = cache(lambda path: pickle.dumps(load(path)))  # quicker than `deepcopy`
+    return lambda config_path: pickle.loads(pickled(config_path))
 
 
 def _choices(override: Override) -> list[str]:

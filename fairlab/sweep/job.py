@@ -1,8 +1,13 @@
-"""What a launcher runs: a batch of cells, one after another in one process."""
+"""What a launcher runs: a batch of cells, one after another in one process.
+
+A finished cell runs again in a draft folder, and the draft replaces it only once it has finished.
+"""
 
 import os
 import pickle
+import shutil
 import traceback
+from collections.abc import Sequence
 from contextlib import chdir, suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -15,11 +20,11 @@ from omegaconf import DictConfig
 
 from fairlab.errors import InputError
 from fairlab.speed.garbage import lasting_imports
-from fairlab.store.cells import LOCK, STAMP, TRACEBACK, read_plan
+from fairlab.store import cells
+from fairlab.store.cells import DRAFT, RESULT, STAMP
+from fairlab.store.code import CodeDigests
 from fairlab.store.files import write_text
-from fairlab.sweep.fingerprint import Fingerprints
 from fairlab.sweep.plan import Task
-from fairlab.sweep.rerun import accept_draft, place_to_run
 from fairlab.targets import imported, targets_in
 
 
@@ -30,28 +35,28 @@ class Job:
     folder: Path  # holds the batches, and a byte for each cell that has ended
     directory: Path  # where the sweep was started, which a cluster's workers change to
     environment: dict[str, str]
-    gpus: tuple[str, ...]  # the cards that the workers take in turn, if no scheduler assigns them
+    gpus: list[str]  # the cards that the workers take in turn, if no scheduler assigns them
 
-    def assign(self, number: int, batch: list[Task]) -> None:
-        """Store the batch that the job with this number will run."""
-        (self.folder / f"{number}.batch").write_bytes(pickle.dumps(batch))
+    def assign(self, tasks: Sequence[Task], jobs: int) -> None:
+        """Store a batch of the tasks for each job."""
+        for number in range(jobs):
+            batch = tasks[number * len(tasks) // jobs : (number + 1) * len(tasks) // jobs]
+            (self.folder / f"{number}.batch").write_bytes(pickle.dumps(batch))
 
     def ended(self) -> int:
         """How many cells have ended in all jobs so far."""
         return sum(path.stat().st_size for path in self.folder.glob("*.ended"))
 
     def __call__(self, _: DictConfig) -> None:
-        number = HydraConfig.get().job.num
         if self.gpus:
             slot, _lock = claim_slot(self.folder)
             os.environ["CUDA_VISIBLE_DEVICES"] = self.gpus[slot % len(self.gpus)]
-        batch = self.folder / f"{number}.batch"
-        with chdir(self.directory), env_override(self.environment):
-            tasks = pickle.loads(batch.read_bytes())
-            for task, code in zip(tasks, _import_code(tasks), strict=True):
-                run_cell(task, code)
-                with (self.folder / f"{number}.ended").open("ab") as tally:
-                    tally.write(b".")
+        batch = self.folder / f"{HydraConfig.get().job.num}.batch"
+        tally = batch.with_suffix(".ended").open("ab", buffering=0)
+        with tally, chdir(self.directory), env_override(self.environment):
+            for task in _imported_as_planned(pickle.loads(batch.read_bytes())):
+                run_cell(task)
+                tally.write(b".")
         batch.unlink()
 
 
@@ -63,43 +68,68 @@ def claim_slot(folder: Path) -> tuple[int, FileLock]:
     """
     slot = 0
     while True:
-        lock = FileLock(folder / f"{slot}.slot")
         with suppress(Timeout):
-            lock.acquire(blocking=False)
-            return slot, lock
+            return slot, FileLock(folder / f"{slot}.slot").acquire(blocking=False).lock
         slot += 1
 
 
-def _import_code(tasks: list[Task]) -> list[str]:
-    """Import what the cells need, so that later edits can't reach them. Returns each one's hash."""
+def _imported_as_planned(tasks: list[Task]) -> list[Task]:
+    """Import what the cells need, so that later edits can't reach them.
+
+    A cell whose code was edited since the plan is left out, and stays missing.
+    """
     with lasting_imports():
         for name in {"fairlab.run.execute", *targets_in([task.settings for task in tasks])}:
             with suppress(Exception):  # the cell meets the same error, and records it
                 imported(name)
-    fingerprints = Fingerprints()
-    codes = (fingerprints.code(task.settings) for task in tasks)
-    # After an edit since the plan, some modules may be the old ones and some the new.
-    return [
-        code if code == task.code else "edited" for task, code in zip(tasks, codes, strict=True)
-    ]
+    code_of = CodeDigests()
+    return [task for task in tasks if code_of(targets_in(task.settings)) == task.code]
 
 
-def run_cell(task: Task, code: str) -> None:
+def run_cell(task: Task) -> None:
     """Run a cell, and mark it with the code and data that it met. Its errors stay in its folder."""
     from fairlab.run.execute import execute
 
-    with FileLock(task.folder / LOCK):
-        accept_draft(task.folder)
+    folder = task.folder
+    with FileLock(folder / cells.LOCK):
+        _accept_draft(folder)
         # Another process may have run the cell meanwhile, or a later sweep have planned it anew.
-        if task.is_done() or read_plan(task.folder).get("fingerprint") != task.fingerprint:
+        if task.is_done() or cells.read_plan(folder).get("fingerprint") != task.fingerprint:
             return
-        place = place_to_run(task.folder)
+        shutil.rmtree(folder / DRAFT, ignore_errors=True)
+        place = folder / DRAFT if cells.has_result(folder) else folder
+        _delete_run(place)
         try:
             result = execute(task.settings, place, quiet=True)
-            stamp = replace(task, code=code, data=result["dataset"]["digest"]).stamp(place)
+            stamp = replace(task, data=result["dataset"]["digest"]).stamp(place)
         except Exception as error:
             stamp = task.fingerprint
             if not isinstance(error, InputError):
-                (place / TRACEBACK).write_text(traceback.format_exc(), "utf-8", "backslashreplace")
+                write_text(place / cells.TRACEBACK, traceback.format_exc())
         write_text(place / STAMP, stamp)
-        accept_draft(task.folder)
+        _accept_draft(folder)
+
+
+def _accept_draft(folder: Path) -> None:
+    """Move a finished draft up. If that is interrupted, calling this again completes it."""
+    draft = folder / DRAFT
+    if not (cells.has_result(draft) and cells.stamp_of(draft)):
+        return
+    if (folder / RESULT).exists():
+        _delete_run(folder)
+    for path in sorted(draft.rglob("*")):
+        place = folder / path.relative_to(draft)
+        if path.is_dir():
+            place.mkdir(exist_ok=True)
+        elif path not in (draft / STAMP, draft / RESULT):
+            path.replace(place)
+    shutil.copyfile(draft / STAMP, folder / STAMP)
+    (draft / RESULT).replace(folder / RESULT)
+    shutil.rmtree(draft, ignore_errors=True)
+
+
+def _delete_run(folder: Path) -> None:
+    """The stamp goes first, since it vouches for the other files, and the result last."""
+    events = folder.glob("events.out.tfevents.*")
+    for path in [*folder.glob(STAMP), *events, *reversed(cells.outputs_in(folder))]:
+        path.unlink()

@@ -1,14 +1,16 @@
 """Puts a mistake on the train command's line into a few words, with the remedy."""
 
 import re
+import sys
+from collections.abc import Callable
 
 import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import ConfigCompositionException, MissingConfigException, OverrideParseException
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from fairlab.errors import InputError, suggest
 from fairlab.store.places import CONF
-from fairlab.sweep.ablations import absent_key
 
 # Hydra refuses some flags with a plain ValueError. These are its first words, and ours.
 _FLAGS = {
@@ -17,6 +19,48 @@ _FLAGS = {
     ),
     "The --resolve flag": "--resolve needs --cfg, as in --cfg job --resolve.",
 }
+
+
+def start_hydra(main: Callable[[], None]) -> None:
+    """Call a `hydra.main`, which may be given `-m strategy=flea,pooled defense.combine=max`.
+
+    That is no mistake, as a setting applies to the cells that have it. But before Hydra calls a
+    sweeper, it applies every override with a single value to the default config, whose defense has
+    no `combine`. It leaves a sweep to the sweeper, so this retries `defense.combine=choice(max)`.
+    """
+    try:
+        main()
+    except ConfigCompositionException as error:
+        given = sys.argv
+        restated = [_as_sweep(word, absent_key(error)) for word in given]
+        if restated == given:
+            raise
+        sys.argv = restated
+        try:
+            start_hydra(main)
+        except ConfigCompositionException as second:
+            if "--multirun" in str(second):  # it was a single run
+                raise error from error.__cause__
+            raise
+        finally:
+            sys.argv = given
+
+
+def _as_sweep(word: str, key: str | None) -> str:
+    name, _, value = word.partition("=")
+    if (
+        name != key
+        or not value
+        or OverridesParser.create().parse_override(word).is_sweep_override()
+    ):
+        return word
+    return f"{key}=choice({value})"
+
+
+def absent_key(error: Exception) -> str | None:
+    """The setting that Hydra could not override because the config has none of that name."""
+    found = re.match(r"Could not override '(?!hydra\.)(.+)'\.\nTo append to your", str(error))
+    return found[1] if found else None
 
 
 def config_groups() -> dict[str, list[str]]:
@@ -40,8 +84,7 @@ def explain(error: Exception) -> str:
             message += " Launchers are extras: fairlab[joblib], [ray], [slurm]."
         return message
     if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.full_key:
-        key = absent_key(error) if isinstance(error, ConfigCompositionException) else None
-        if cause.full_key in config_groups() and key and "." in key:
+        if cause.full_key in config_groups() and "." in (key := absent_key(error) or ""):
             return _explain_unchosen(key)
         section, _, name = cause.full_key.rpartition(".")
         known = [str(key) for key in cause.parent_node or ()]

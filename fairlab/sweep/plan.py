@@ -4,20 +4,19 @@ import json
 import re
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from fairlab.errors import InputError
-from fairlab.run.checks import check_values
-from fairlab.run.combinations import check_pairs
+from fairlab.run.combinations import refusal_of
 from fairlab.speed.garbage import lasting_imports
 from fairlab.store.cells import DRAFT, FEATURES, MODEL, PLAN, RESULT, has_result, stamp_of
+from fairlab.store.code import CodeDigests
 from fairlab.store.digests import digest
 from fairlab.store.files import write_text
-from fairlab.sweep.fingerprint import Fingerprints
 from fairlab.sweep.grid import Point
+from fairlab.targets import Settings, build, targets_in
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Task:
     """A cell to run, with the hashes of the code and the data that it was planned with."""
 
     folder: Path
-    settings: dict[str, Any]
+    settings: Settings
     code: str
     data: str | None  # None if it could not be loaded
 
@@ -52,20 +51,20 @@ def make_plan(
     cells: dict[str, Point] = {}
     for point in points:
         cells.setdefault(digest(json.dumps(point.settings, sort_keys=True))[:10], point)
+    root.mkdir(parents=True, exist_ok=True)
     existing = {path.name.rpartition("-")[2]: path for path in root.iterdir() if path.is_dir()}
-    fingerprints, release = Fingerprints(), version("fairlab")
+    code_of, release = CodeDigests(), version("fairlab")
+    datasets: dict[str, str | None] = {}
     folders, tasks = [], []
     for name, point in cells.items():
         settings = point.settings
-        folder = existing.get(name) or root / f"{_label(point, swept)}-{name}"
-        folders.append(folder)
-        code = fingerprints.code(settings)
+        folders.append(folder := existing.get(name) or root / f"{_label(point, swept)}-{name}")
         # A finished cell is not checked, so a sweep with nothing left to do imports no torch.
-        data = fingerprints.data(settings) if has_result(folder) else None
-        is_done = Task(folder, settings, code, data).is_done()
-        refusal = None if is_done else _refusal(settings)
-        task = Task(folder, settings, code, None if refusal else fingerprints.data(settings))
-        if not (is_done or refusal):
+        with lasting_imports():
+            refusal = None if has_result(folder) else refusal_of(settings)
+        data = None if refusal else _data_digest(settings["dataset"], datasets)
+        task = Task(folder, settings, code_of(targets_in(settings)), data)
+        if not (refusal or task.is_done()):
             tasks.append(task)
         elif (folder / DRAFT / RESULT).exists():  # a rerun for a change that was taken back
             shutil.rmtree(folder / DRAFT, ignore_errors=True)
@@ -74,10 +73,20 @@ def make_plan(
     return folders, tasks
 
 
+def _data_digest(dataset: Settings, known: dict[str, str | None]) -> str | None:
+    """A hash of the rows that a dataset's loader returns, or None if it fails."""
+    if (key := repr(dataset)) not in known:
+        known[key] = None
+        with suppress(Exception):  # the cell meets the same error, and records it
+            known[key] = build(dataset).digest
+    return known[key]
+
+
 def _label(point: Point, swept: Sequence[str]) -> str:
     """The cell's choices and swept values, in characters that are safe in a path and a shell."""
     run = point.settings["run"]
     given = {key.lstrip("+"): v for key, _, v in (o.partition("=") for o in point.overrides)}
+    swept = [key.lstrip("+") for key in swept]
     method = ("defense", "learner") if given.keys() & {"defense", "learner"} else ("strategy",)
     parts = [run["dataset"], *(run[key] for key in method)]
     parts += [run["adversary"], *(run[key] for key in ("model", "protocol") if key in swept)]
@@ -87,17 +96,3 @@ def _label(point: Point, swept: Sequence[str]) -> str:
             parts.append(f"{key.rpartition('.')[2]}_{value[-30:]}")
     parts.append(f"seed{point.settings['seed']}")
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", "-".join(parts))[:120]  # a name has 255 bytes
-
-
-def _refusal(settings: dict[str, Any]) -> str | None:
-    """Why these choices have no meaning together. A bad number is a failure, not a refusal."""
-    try:
-        check_values(settings)
-    except InputError:
-        return None
-    try:
-        with lasting_imports():
-            check_pairs(settings)
-    except InputError as error:
-        return str(error)
-    return None

@@ -20,9 +20,9 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
     def install(cards, driver, cuda="13.0", release="2.13.0"):
-        rows = "".join(f"echo Card {c[0]}{c[1]}, {driver}.1.02, {c[0]}.{c[1]}\n" for c in cards)
-        if driver < 500:  # which can't be asked for the capability
-            rows = f'case "$1" in *compute_cap) exit 2;; esac\necho Card, {driver}.1\n'
+        capability = "echo {}.{}".format(*cards[0]) if cards and driver > 500 else "exit 2"
+        rows = f"""case "$1" in *name) echo Card;; *driver_version) echo {driver}.1.02;;
+            *compute_cap) {capability};; esac"""  # an old driver can't be asked for that
         if cards:
             (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{rows}")
             (tmp_path / "nvidia-smi").chmod(0o755)

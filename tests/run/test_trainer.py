@@ -109,8 +109,8 @@ def test_a_weighting_is_chosen_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("trainer.precision=16-true", "must be one of"),
-        ("trainer.strategy=ddp_spawn", "auto or ddp"),
+        ("trainer.precision=16-true", "Did you mean '32-true'"),
+        ("trainer.strategy=ddp_spawn", "Choose from: auto, ddp"),
         ("trainer.accumulate_grad_batches=0", "at least 1"),
         ("trainer.accumulate_grad_batches=1000", "can't fill"),
         ("trainer.gradient_clip_algorithm=nrom", "Lightning can't use"),

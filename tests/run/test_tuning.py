@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from fairlab.errors import InputError
-from fairlab.run.checks import check_values
+from fairlab.run.checks import check
 from fairlab.run.tuning import objective_of
 from tests.examples import settings
 
@@ -44,7 +44,7 @@ def test_the_objective_comes_from_the_validation_rows(overrides, expected):
 )
 def test_an_objective_that_cannot_be_measured_is_refused_at_once(overrides, message):
     with pytest.raises(InputError, match=message):
-        check_values(settings(overrides))
+        check(settings(overrides))
 
 
 @pytest.mark.slow

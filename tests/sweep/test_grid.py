@@ -11,7 +11,8 @@ def test_each_cell_has_the_settings_that_hydra_composes_for_it(monkeypatch):
     arguments = ["fairness.weight=null,2.5", "strategy=pcgrad,flea", "protocol.validation=0,0.3"]
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
         master = hydra.compose("config", return_hydra_config=True)
-        points = dict(Grid(arguments, GlobalHydra.instance().config_loader(), master))
+        grid = Grid(arguments, GlobalHydra.instance().config_loader(), master)
+        points = {point.place: point for point in grid}
         assert len({point.overrides for point in points.values()}) == 8
         assert points[1, 0, 1].settings["split"]["validation"] == 0.3
         for point in points.values():

@@ -99,10 +99,10 @@ def test_old_and_new_results_are_never_reported_together(attack, root, monkeypat
     assert attack(WORKING, "seed=0,1") == 0
     before, run_cell = contents(root), job.run_cell
 
-    def run_the_first(task, code):
+    def run_the_first(task):
         if task.settings["seed"]:
             raise KeyboardInterrupt
-        run_cell(task, code)
+        run_cell(task)
 
     monkeypatch.setattr(job, "run_cell", run_the_first)
     assert "Interrupted" in attack(f"{WORKING}changed = True\n", "seed=0,1")

@@ -5,8 +5,8 @@ from filelock import FileLock
 from omegaconf import OmegaConf
 
 from fairlab.sweep.job import claim_slot
+from fairlab.sweep.launching import share_out
 from fairlab.sweep.plan import Task
-from fairlab.sweep.resources import share_out
 
 
 @pytest.mark.parametrize(
@@ -26,9 +26,9 @@ def test_local_workers_share_the_cores_and_by_default_get_a_gpu_each(
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     tasks = [Task(Path(), {"trainer": {"accelerator": accelerator}}, "", "")] * cells
-    shares = share_out(OmegaConf.create(launcher), tasks, None)
-    assert (shares.workers, shares.environment["OMP_NUM_THREADS"]) == (workers, threads)
-    assert shares.gpus == (("3", "5") if accelerator == "gpu" else ())
+    jobs, gpus, variables = share_out(options := OmegaConf.create(launcher), tasks, None)
+    assert (options.get("n_jobs", jobs), variables["OMP_NUM_THREADS"]) == (workers, threads)
+    assert gpus == (["3", "5"] if accelerator == "gpu" else [])
 
 
 def test_a_worker_keeps_the_first_slot_that_nobody_holds(tmp_path):
