@@ -26,7 +26,7 @@ from fairlab.store.cells import LOCK, TRAINING_STATE, has_result, outputs_in, wa
 from fairlab.store.places import CONF, PACKAGE
 from fairlab.store.settings import method_name
 from fairlab.sweep.grid import resolve, without_hydra
-from fairlab.sweep.mistakes import config_groups, explain, explain_flags, start_hydra
+from fairlab.sweep.mistakes import config_groups, explain, start_hydra
 from fairlab.targets import Settings
 
 # Hydra takes sweepers only from a `hydra_plugins` package on the path, and looks only once.
@@ -99,10 +99,6 @@ def main() -> None:
         if os.environ.get("HYDRA_FULL_ERROR") == "1":
             raise
         sys.exit(explain(error))
-    except ValueError as error:
-        if (remedy := explain_flags(error)) is None:
-            raise
-        sys.exit(remedy)
 
 
 def compose(*overrides: str) -> Settings:

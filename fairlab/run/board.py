@@ -58,14 +58,8 @@ class Board(TensorBoardLogger):
         # Every run declares all figures, as TensorBoard takes its columns from the first it reads.
         for tag in FINAL_FIGURES:
             columns.metric_infos.add().name.tag = tag
-        for tag, content in {
-            metadata.EXPERIMENT_TAG: {"experiment": columns},
-            metadata.SESSION_START_INFO_TAG: {"session_start_info": start},
-        }.items():
-            described = metadata.create_summary_metadata(
-                plugin_data_pb2.HParamsPluginData(**content)
-            )
-            self._write([Summary.Value(tag=tag, metadata=described)], None)
+        self._describe(metadata.EXPERIMENT_TAG, experiment=columns)
+        self._describe(metadata.SESSION_START_INFO_TAG, session_start_info=start)
 
     @rank_zero_only
     def save(self) -> None:
@@ -75,8 +69,11 @@ class Board(TensorBoardLogger):
         """The file stays open for the final figures. The run closes it."""
 
     def _write_scalars(self, values: Mapping[str, float], step: int | None) -> None:
+        """All in one event, which is quicker than one for each."""
         if values:
-            self._write([Summary.Value(tag=t, simple_value=v) for t, v in values.items()], step)
+            scalars = [Summary.Value(tag=tag, simple_value=v) for tag, v in values.items()]
+            self.experiment.file_writer.add_summary(Summary(value=scalars), step)
 
-    def _write(self, values: list[Any], step: int | None) -> None:
-        self.experiment.file_writer.add_summary(Summary(value=values), step)
+    def _describe(self, tag: str, **content: Any) -> None:
+        about = metadata.create_summary_metadata(plugin_data_pb2.HParamsPluginData(**content))
+        self.experiment.file_writer.add_summary(Summary(value=[{"tag": tag, "metadata": about}]))

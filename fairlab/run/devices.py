@@ -41,19 +41,17 @@ def _missing_kernels(devices: object) -> str | None:
     for index in (i for i in used if not isinstance(devices, list) or i in devices):
         major, minor = torch.cuda.get_device_capability(index)
         if not any(_runs_on(code, 10 * major + minor) for code in built):
-            return (
-                f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(index)} "
-                f"(compute capability {major}.{minor}). {_remedy(major + minor / 10)}"
-            )
+            card = f"{torch.cuda.get_device_name(index)} (compute capability {major}.{minor})"
+            remedy = _remedy(major + minor / 10)
+            return f"torch {torch.__version__} has no kernels for the {card}. {remedy}"
     return None
 
 
 def _runs_on(code: str, capability: int) -> bool:
     """Machine code (sm_75) runs on later cards of its generation, and PTX (compute_75) on all."""
     kind, number = code.rstrip("af").split("_")
-    return int(number) <= capability and (
-        kind == "compute" or int(number) // 10 == capability // 10
-    )
+    same_generation = int(number) // 10 == capability // 10
+    return int(number) <= capability and (kind == "compute" or same_generation)
 
 
 def _why_unavailable() -> str | None:

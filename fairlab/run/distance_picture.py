@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Collection, Sequence
-from functools import cache, lru_cache
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -25,38 +23,25 @@ def draw_distances(
     colours = (_NEAR + shade[..., None] * (_FAR - _NEAR)).astype(np.uint8)
     matrix = Image.fromarray(colours).resize((side, side), Image.Resampling.NEAREST)
 
-    axis = _axis(tuple(names), frozenset(kept), side)
-    picture = Image.new(
-        "RGB", (max(axis.width + side + 4, 190), axis.width + side + 3 * _LINE), "white"
-    )
-    top = 2 * _LINE + 6
-    picture.paste(matrix, (axis.width, top))
-    picture.paste(axis, (0, top))
-    picture.paste(axis.transpose(Image.Transpose.ROTATE_90), (axis.width, top + side))
-    draw = ImageDraw.Draw(picture)
-    draw.text((4, 2), f"White 0, darkest {distances.max():.3g}", "black", _font())
-    draw.text((4, 2 + _LINE), "Green: kept", _KEPT, _font())
-    draw.text((84, 2 + _LINE), "Red x: dropped", _DROPPED, _font())
-    return np.asarray(picture)
-
-
-@lru_cache(64)  # the cells of a sweep share their sources
-def _axis(names: tuple[str, ...], kept: frozenset[str], side: int) -> Image.Image:
-    """The left axis. Of many sources, only some are named, and all are marked."""
+    # The left axis. Of many sources, only some are named, and all are marked.
+    font, every, cell = ImageFont.load_default(11), math.ceil(count / _MOST_NAMED), side / count
     shown = ["x " * (name not in kept) + " ".join(name.split())[:_LONGEST] for name in names]
-    every, cell = math.ceil(len(names) / _MOST_NAMED), side / len(names)
-    width = round(max(map(_font().getlength, shown[::every]))) + _MARK + 10
-    axis = Image.new("RGB", (width, side), "white")
-    draw = ImageDraw.Draw(axis)
-    for index in sorted(range(len(names)), key=lambda i: names[i] not in kept):
+    width = round(max(map(font.getlength, shown[::every]))) + _MARK + 10
+    draw = ImageDraw.Draw(axis := Image.new("RGB", (width, side), "white"))
+    for index in sorted(range(count), key=lambda i: names[i] not in kept):
         colour = _KEPT if names[index] in kept else _DROPPED
         draw.rectangle((width - _MARK - 2, index * cell, width - 3, (index + 1) * cell), colour)
         if index % every == 0:
             middle = np.clip((index + 0.5) * cell, _LINE / 2, side - _LINE / 2)
-            draw.text((width - _MARK - 6, middle), shown[index], colour, _font(), anchor="rm")
-    return axis
+            draw.text((width - _MARK - 6, middle), shown[index], colour, font, anchor="rm")
 
-
-@cache
-def _font() -> Any:
-    return ImageFont.load_default(11)
+    picture = Image.new("RGB", (max(width + side + 4, 190), width + side + 3 * _LINE), "white")
+    top = 2 * _LINE + 6
+    picture.paste(matrix, (width, top))
+    picture.paste(axis, (0, top))
+    picture.paste(axis.transpose(Image.Transpose.ROTATE_90), (width, top + side))
+    draw = ImageDraw.Draw(picture)
+    draw.text((4, 2), f"White 0, darkest {distances.max():.3g}", "black", font)
+    draw.text((4, 2 + _LINE), "Green: kept", _KEPT, font)
+    draw.text((84, 2 + _LINE), "Red x: dropped", _DROPPED, font)
+    return np.asarray(picture)

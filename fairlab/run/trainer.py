@@ -114,7 +114,8 @@ class _EpochLines(ProgressBar):
             )
             rank_zero_only(print)(f"{line}: {', '.join(figures)}", flush=True)
 
-    on_train_end = on_train_epoch_start
+    def on_train_end(self, trainer: Trainer, module: Any) -> None:
+        self.on_train_epoch_start(trainer, module)
 
     def disable(self) -> None:
         """Lightning calls this on the later ranks, which print nothing anyway."""

@@ -10,18 +10,18 @@ import tempfile
 import time
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from fairlab.errors import InputError
 from fairlab.store.digests import digest
 from fairlab.store.files import atomic
-from fairlab.store.mapped import NumberedRows, Shape, check_room, mapped, write_rows
+from fairlab.store.mapped import NumberedRows, Shape, mapped, write_rows
 from fairlab.store.places import cache_folder
 
 Arrays = dict[str, np.ndarray]
@@ -42,13 +42,10 @@ def cached(name: str, key: str, compute: Callable[[], Arrays], *, subject: objec
     replaces the earlier ones of its subject.
     """
     path = _entry(name, key, subject)
-    if (arrays := _read(path)) is not None:
-        return arrays
-    arrays = compute()
-    with _unless_unwritable():
-        if _admits(path, sum(array.nbytes for array in arrays.values())):
-            with _writing(path) as file:
-                np.savez(file, **arrays)  # type: ignore[arg-type]
+    if (arrays := _load(path, lambda file: dict(np.load(file, allow_pickle=False)))) is None:
+        arrays = compute()
+        size = sum(array.nbytes for array in arrays.values())
+        _store(path, size, lambda file: np.savez(file, **arrays))  # type: ignore[arg-type]
     return arrays
 
 
@@ -56,14 +53,10 @@ def cached_on_disk(
     name: str, key: str, shape: Shape, rows: NumberedRows, *, subject: object = None
 ) -> np.ndarray:
     """As `cached`, for one uint8 array that is mapped, and never held in memory."""
-    path = _entry(name, digest(key, "mapped"), subject)
-    if (array := _map(path, shape)) is None:
-        with _unless_unwritable():
-            if _admits(path, math.prod(shape)):
-                with _writing(path) as file:
-                    check_room(path.parent, shape)
-                    write_rows(file, rows)
-        array = _map(path, shape)  # only now, since Windows can't rename a file that is mapped
+    path, read = _entry(name, digest(key, "mapped"), subject), partial(mapped, shape=shape)
+    if (array := _load(path, read)) is None:
+        _store(path, math.prod(shape), lambda file: write_rows(file, path.parent, shape, rows))
+        array = _load(path, read)  # only now, since Windows can't rename a file that is mapped
     return on_disk(shape, rows) if array is None else array
 
 
@@ -73,9 +66,8 @@ def on_disk(shape: Shape, rows: NumberedRows) -> np.ndarray:
     with suppress(OSError):  # the cache's disk is better, since /tmp may itself be memory
         cache_folder().mkdir(parents=True, exist_ok=True)
         folder = cache_folder() if os.access(cache_folder(), os.W_OK) else folder
-    check_room(folder, shape)
     with tempfile.TemporaryFile(dir=folder) as file:
-        write_rows(file, rows)
+        write_rows(file, folder, shape, rows)
         return mapped(file, shape)
 
 
@@ -84,49 +76,27 @@ def _entry(name: str, key: str, subject: object) -> Path:
     return cache_folder() / name / f"{prefix}{key}{_SUFFIX}"
 
 
-@contextmanager
-def _unless_unwritable() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        _say_once(f"The cache in {cache_folder()} can't be written ({error.strerror})")
-
-
-def _admits(path: Path, size: int) -> bool:
-    """Remove the entries that a new one replaces, and say whether there is room for it."""
-    subject, has_subject, _ = path.name.partition("-")
-    for superseded in path.parent.glob(f"{subject}-*") if has_subject else ():
-        superseded.unlink(missing_ok=True)
-    return _make_room(size)
-
-
-def _read(path: Path) -> Arrays | None:
-    try:
-        with path.open("rb") as file:
-            arrays = dict(np.load(file, allow_pickle=False))
-    except (OSError, ValueError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile):
-        return None
-    _mark_used(path)
-    return arrays
-
-
-def _map(path: Path, shape: Shape) -> np.ndarray | None:
-    with suppress(OSError, ValueError), path.open("rb") as file:
-        _mark_used(path)
-        return mapped(file, shape)
-    return None
-
-
-def _mark_used(path: Path) -> None:
+def _load(path: Path, read: Callable[[IO[bytes]], Any]) -> Any:
+    """What `read` makes of an entry, or None if that is absent or damaged."""
     with suppress(OSError):
         os.utime(path)  # the time of an entry is that of its last use
+    damaged = OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile
+    with suppress(*damaged), path.open("rb") as file:
+        return read(file)
 
 
-@contextmanager
-def _writing(path: Path) -> Iterator[IO[bytes]]:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with atomic(path, private=True) as scratch, scratch.open("w+b") as file:
-        yield file
+def _store(path: Path, size: int, write: Callable[[IO[bytes]], None]) -> None:
+    """Write an entry in place of its subject's earlier ones, if there is room for it."""
+    subject, has_subject, _ = path.name.partition("-")
+    try:
+        for superseded in path.parent.glob(f"{subject}-*") if has_subject else ():
+            superseded.unlink(missing_ok=True)
+        if _make_room(size):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with atomic(path, private=True) as scratch, scratch.open("w+b") as file:
+                write(file)
+    except OSError as error:
+        _say_once(f"The cache in {cache_folder()} can't be written ({error.strerror})")
 
 
 def _make_room(size: int) -> bool:

@@ -2,7 +2,8 @@
 
 import json
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ class Cell:
     status: str  # ok, failed, refused or missing
     error: str | None  # why it is not ok, or else a note that its result is an earlier one
     settings: dict[str, Any]  # empty if the folder's files can't be read
-    result: dict[str, Any]  # empty unless the status is ok
+    result: dict[str, Any] = field(default_factory=dict)  # empty unless the status is ok
     earlier: dict[str, Any] = field(default_factory=dict)  # a finished result that awaits a rerun
     fingerprint: str | None = None  # of the code and data that a sweep last planned it with
 
@@ -36,21 +37,19 @@ def read_cell(folder: Path) -> Cell:
     """The cell in `folder`. Its status says whether it has the result that a sweep wants of it."""
     plan, result = read_plan(folder), _read(folder / RESULT)
     wanted = plan.get("fingerprint")
-    settings = (plan or result).get("settings", {})
-    cell = Cell(folder, "missing", error=None, settings=settings, result={}, fingerprint=wanted)
+    cell = partial(Cell, folder, settings=(plan or result).get("settings", {}), fingerprint=wanted)
     if plan.get("refused"):
-        return replace(cell, status="refused", error=plan["refused"])
+        return cell("refused", plan["refused"])
     if not result:
-        reason = f"{RESULT} can't be read." if (folder / RESULT).exists() else "It has not run."
-        return replace(cell, error=reason)
+        is_damaged = (folder / RESULT).exists()
+        return cell("missing", f"{RESULT} can't be read." if is_damaged else "It has not run.")
     if result.get("status") != "ok":
-        return replace(cell, status="failed", error=result.get("error"))
+        return cell("failed", result.get("error"))
     if wanted and stamp_of(folder / DRAFT) == wanted:  # the stamp of a rerun that failed
-        error = _read(folder / DRAFT / RESULT).get("error")
-        return replace(cell, status="failed", error=error, earlier=result)
-    if wanted and not (stamp_of(folder) or "").startswith(wanted):
-        return replace(cell, error="Its code or data has changed.", earlier=result)
-    return replace(cell, status="ok", result=result)
+        return cell("failed", _read(folder / DRAFT / RESULT).get("error"), earlier=result)
+    if wanted and not stamp_of(folder).startswith(wanted):
+        return cell("missing", "Its code or data has changed.", earlier=result)
+    return cell("ok", None, result=result)
 
 
 def read_cells(root: Path) -> list[Cell]:
@@ -96,11 +95,11 @@ def was_run_in(folder: Path) -> bool:
     return config.is_file() and config.read_bytes().startswith(CONFIG_TITLE.strip().encode())
 
 
-def stamp_of(folder: Path) -> str | None:
+def stamp_of(folder: Path) -> str:
     try:
         return (folder / STAMP).read_text("ascii", "replace")
     except FileNotFoundError:
-        return None
+        return ""
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -84,7 +84,7 @@ def _sources_of(package: str, *, or_installed: bool) -> list[Path]:
     is_known = package in ("fairlab", "__main__", *sys.stdlib_module_names)
     if is_known or not package.isidentifier() or (spec := find_spec(package)) is None:
         return []
-    origins = map(Path, filter(None, spec.submodule_search_locations or [spec.origin]))
+    origins = map(Path, filter(None, spec.submodule_search_locations or [spec.origin or ""]))
     places = [place for place in origins if or_installed or not _is_installed(place)]
     return [f for place in places for f in (place.rglob("*.py") if place.is_dir() else [place])]
 

@@ -1,38 +1,24 @@
 """Hashes that tell whether data, a file or fairlab's code has changed."""
 
 import hashlib
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
 from fairlab.store.places import PACKAGE
 
 
-@runtime_checkable
-class StoredRows(Protocol):
-    """Stands in for an array that is read row by row, and hashes as that array would."""
-
-    mapped: np.ndarray
-    dtype: np.dtype
-    shape: tuple[int, ...]
-
-    def __iter__(self) -> Iterator[np.ndarray]: ...
-
-
-def digest(*parts: object) -> str:
+def digest(*parts: Any) -> str:
     """A hash of contents: an array's values, a `Path`'s bytes, and the `repr` of anything else."""
     hasher = hashlib.sha256()
     for part in parts:
-        if isinstance(part, np.ndarray):
+        is_mapped = hasattr(part, "mapped")  # such as `Pixels`, which are read row by row
+        if is_mapped or isinstance(part, np.ndarray):
             hasher.update(f"{part.dtype}{part.shape}".encode())
-            hasher.update(np.ascontiguousarray(part).ravel().view(np.uint8).data)
-        elif isinstance(part, StoredRows):
-            hasher.update(f"{part.dtype}{part.shape}".encode())
-            for row in part:
-                hasher.update(row.data)
+            for block in part if is_mapped else [part]:
+                hasher.update(np.ascontiguousarray(block).ravel().view(np.uint8).data)
         elif isinstance(part, Path):
             with part.open("rb") as file:
                 hasher.update(hashlib.file_digest(file, "sha256").digest())

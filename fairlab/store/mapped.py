@@ -12,21 +12,16 @@ import numpy as np
 from fairlab.errors import InputError
 
 Shape = tuple[int, ...]
-NumberedRows = Iterable[
-    tuple[int, np.ndarray]
-]  # each row's number and its uint8 values, in any order
+NumberedRows = Iterable[tuple[int, np.ndarray]]  # each row's number and values, in any order
 
 
-def check_room(folder: Path, shape: Shape) -> None:
+def write_rows(file: IO[bytes], folder: Path, shape: Shape, rows: NumberedRows) -> None:
+    """Plain writes report a full disk as an error, where writing to a map kills the process."""
     if (size := math.prod(shape)) > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"The decoded pictures take {size / 1e9:.1f} GB, and the disk of {folder} has "
             f"{free / 1e9:.1f} GB free. Lower dataset.size, or set FAIRLAB_CACHE to another folder."
         )
-
-
-def write_rows(file: IO[bytes], rows: NumberedRows) -> None:
-    """Plain writes report a full disk as an error, where writing to a map kills the process."""
     try:
         for row, values in rows:
             file.seek(row * values.nbytes)

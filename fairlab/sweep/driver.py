@@ -30,7 +30,8 @@ def run_sweep(
     points = sorted(progress_bar("Planning", iterable=grid, leave=False, delay=2))
     for point in points:
         check_one_process(point.settings["trainer"])
-    folders, tasks = make_plan(points, grid.swept, root.resolve())
+    swept = [key.lstrip("+") for key, choices in grid.axes.items() if len(choices) > 1]
+    folders, tasks = make_plan(points, swept, root.resolve())
 
     resume = f"To resume, repeat the command with {setting('hydra.sweep.dir', root)}"
     print(f"{len(folders)} cells, {len(tasks)} to run. {resume}", flush=True)

@@ -2,8 +2,7 @@
 
 import itertools
 import pickle
-from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import cache
 from math import prod
@@ -13,14 +12,14 @@ from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from hydra.errors import ConfigCompositionException
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError
 
 from fairlab.errors import InputError
 from fairlab.run.combinations import with_default_model
 from fairlab.speed.garbage import without_collection
-from fairlab.sweep.mistakes import absent_key
+from fairlab.sweep.mistakes import explain_absent
 from fairlab.targets import Settings
 
 MOST_CELLS = 200_000
@@ -29,19 +28,17 @@ MOST_CELLS = 200_000
 class Point(NamedTuple):
     """One cell of the grid. Points sort into the sweep's order."""
 
-    place: tuple[int, ...]  # its index along each axis
-    overrides: tuple[str, ...]  # for Hydra
+    place: list[int]  # its index along each axis
+    overrides: list[str]  # for Hydra
     settings: Settings  # which those give
 
 
 class Grid:
     """The product of all swept values, the last varying fastest. A repeated key counts once.
 
-    A setting applies to the cells that have it, and the others run once. If none has it, that is
-    an error.
-
     Composing a config costs Hydra about as much as a small cell's training, so it is done once
-    for each combination of config groups. Plain values, such as the seed, are set afterwards.
+    for each combination of config groups. Plain values, such as the seed, are set afterwards, in
+    the cells that have them. If no cell has one, that is an error.
     """
 
     def __init__(self, arguments: Sequence[str], loader: ConfigLoader, config: DictConfig) -> None:
@@ -53,64 +50,50 @@ class Grid:
         self.axes = {key: _choices(override) for key, override in overrides.items()}
         if len(self) > MOST_CELLS:
             raise InputError(f"The sweep has more than {MOST_CELLS:,} cells. Split it.")
-
-        # A dictionary on the command line may overwrite any key, so it rules the short cut out.
-        merges = any("{" in argument.replace("${", "") for argument in arguments)
         groups = {*loader.list_groups(""), *config.hydra.runtime.choices}
-        self.swept = [key for key, choices in self.axes.items() if len(choices) > 1]
-        self._plain = {
-            key: [parser.parse_override(choice).value() for choice in self.axes[key]]
-            for key in self.swept
-            if not (merges or key[0] in "+~" or "/" in key or key.partition("@")[0] in groups)
+        self._values = {
+            key: [parser.parse_override(choice).value() for choice in choices]
+            for key, choices in self.axes.items()
+            if key.partition("@")[0] not in groups and _is_plain(key, choices)
         }
 
     def __len__(self) -> int:
         return prod(map(len, self.axes.values()))
 
     def __iter__(self) -> Iterator[Point]:
-        composed = {k: range(len(v)) for k, v in self.axes.items() if k not in self._plain}
-        refusals: dict[str, list[Exception]] = defaultdict(list)
-        applied: set[str] = set()
-        for outer in itertools.product(*composed.values()):
-            at = dict.fromkeys(self.axes, 0) | dict(zip(composed, outer, strict=True))
-            config, absent = self._compose(at)
-            for key, error in absent.items():
-                refusals[key].append(error)
-            applied |= at.keys() - absent
-            if any(at[key] for key in absent):
-                continue  # the same cells as with the key's first value
-            plain = {key: values for key, values in self._plain.items() if key not in absent}
-            for inner in itertools.product(*map(enumerate, plain.values())):
-                for key, (index, value) in zip(plain, inner, strict=True):
-                    at[key] = index
-                    OmegaConf.update(config, key, value)
-                yield Point(tuple(at.values()), self._overrides(at, absent), resolve(config))
-        for key, errors in refusals.items():
-            if key not in applied:
-                raise max(errors, key=_neighbours)
+        applied, errors = set[str](), dict[str, Exception]()
+        for composed in self._places([key for key in self.axes if key not in self._values]):
+            config = self._compose([self.axes[key][index] for key, index in composed.items()])
+            for plain in self._places(list(self._values)):
+                at, absent = composed | plain, set()
+                for key, index in plain.items():
+                    try:
+                        OmegaConf.update(config, key, self._values[key][index])
+                        applied.add(key)
+                    except (ConfigAttributeError, ConfigKeyError) as error:
+                        absent.add(key)
+                        errors[key] = max(errors.get(key, error), error, key=_neighbours)
+                overrides = [self.axes[key][at[key]] for key in self.axes if key not in absent]
+                yield Point([at[key] for key in self.axes], overrides, resolve(config))
+        for key in errors.keys() - applied:
+            raise InputError(explain_absent(key, errors[key]))
 
-    def _compose(self, at: dict[str, int]) -> tuple[DictConfig, dict[str, Exception]]:
-        """A cell's config, and Hydra's error for each key that the cell doesn't have."""
-        absent: dict[str, Exception] = {}
-        while True:
-            try:
-                overrides = list(self._overrides(at, absent))
-                config = self._loader.load_sweep_config(self._config, overrides)
-            except ConfigCompositionException as error:
-                if (key := absent_key(error)) is None or key not in at.keys() - absent:
-                    raise
-                absent[key] = error
-            else:
-                HydraConfig.instance().set_config(config)
-                return without_hydra(config), absent
+    def _places(self, keys: list[str]) -> Iterator[dict[str, int]]:
+        """Each combination of these axes' indices."""
+        for indices in itertools.product(*(range(len(self.axes[key])) for key in keys)):
+            yield dict(zip(keys, indices, strict=True))
 
-    def _overrides(self, at: dict[str, int], absent: Container[str]) -> tuple[str, ...]:
-        return tuple(self.axes[key][index] for key, index in at.items() if key not in absent)
+    def _compose(self, overrides: list[str]) -> DictConfig:
+        config = self._loader.load_sweep_config(self._config, overrides)
+        HydraConfig.instance().set_config(config)
+        return without_hydra(config)
 
 
 def without_hydra(config: DictConfig) -> DictConfig:
-    """The config without Hydra's own section."""
-    return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    """The config without Hydra's own section. Like the whole, it refuses a key that it lacks."""
+    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    OmegaConf.set_struct(own, True)
+    return own
 
 
 def resolve(config: DictConfig) -> Settings:
@@ -121,7 +104,7 @@ def resolve(config: DictConfig) -> Settings:
 
 
 def _reading_once(load: Callable[[str], ConfigResult]) -> Any:
-    """Spares Hydra from parsing a file for each cell. It changes what it gets, so that is a copy."""
+    """Spares Hydra from parsing a file for each cell. Each gets a copy, as Hydra changes it."""
     pickled = cache(lambda path: pickle.dumps(load(path)))  # quicker than `deepcopy`
     return lambda config_path: pickle.loads(pickled(config_path))
 
@@ -138,6 +121,12 @@ def _choices(override: Override) -> list[str]:
     return [f"{override.get_key_element()}={value}" for value in values]
 
 
+def _is_plain(key: str, choices: list[str]) -> bool:
+    """Whether each choice only replaces a value. A dictionary merges with the one before it."""
+    merges = len(choices) > 1 and any("{" in choice.replace("${", "") for choice in choices)
+    return not (merges or key[0] in "+~" or "/" in key)
+
+
 def _neighbours(error: Exception) -> int:
     """How many settings stand beside the refused one. With more, a better one can be suggested."""
-    return len(getattr(error.__cause__, "parent_node", None) or ())
+    return len(getattr(error, "parent_node", None) or ())

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -11,14 +12,6 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from fairlab.errors import InputError, suggest
 from fairlab.store.places import CONF
-
-# Hydra refuses some flags with a plain ValueError. These are its first words, and ours.
-_FLAGS = {
-    "Only one of --run": (
-        "--cfg and --info show a single run. Leave out -m, and give each setting one value."
-    ),
-    "The --resolve flag": "--resolve needs --cfg, as in --cfg job --resolve.",
-}
 
 
 def start_hydra(main: Callable[[], None]) -> None:
@@ -30,9 +23,17 @@ def start_hydra(main: Callable[[], None]) -> None:
     """
     try:
         main()
+    except ValueError as error:  # which is how Hydra refuses some flags
+        if str(error).startswith("Only one of --run"):
+            sys.exit(
+                "--cfg and --info show one run. Leave out -m, and give each setting one value."
+            )
+        if str(error).startswith("The --resolve flag"):
+            sys.exit("--resolve needs --cfg, as in --cfg job --resolve.")
+        raise
     except ConfigCompositionException as error:
         given = sys.argv
-        restated = [_as_sweep(word, absent_key(error)) for word in given]
+        restated = [_as_sweep(word, _absent_key(error)) for word in given]
         if restated == given:
             raise
         sys.argv = restated
@@ -57,7 +58,7 @@ def _as_sweep(word: str, key: str | None) -> str:
     return f"{key}=choice({value})"
 
 
-def absent_key(error: Exception) -> str | None:
+def _absent_key(error: Exception) -> str | None:
     """The setting that Hydra could not override because the config has none of that name."""
     found = re.match(r"Could not override '(?!hydra\.)(.+)'\.\nTo append to your", str(error))
     return found[1] if found else None
@@ -67,11 +68,6 @@ def config_groups() -> dict[str, list[str]]:
     """fairlab's config groups, each with its options."""
     folders = (path for path in sorted(CONF.iterdir()) if path.is_dir() and path.name != "hydra")
     return {folder.name: sorted(file.stem for file in folder.glob("*.yaml")) for folder in folders}
-
-
-def explain_flags(error: Exception) -> str | None:
-    """What to do about flags that Hydra refused, if that is what the error is about."""
-    return next((ours for start, ours in _FLAGS.items() if str(error).startswith(start)), None)
 
 
 def explain(error: Exception) -> str:
@@ -84,12 +80,7 @@ def explain(error: Exception) -> str:
             message += " Launchers are extras: fairlab[joblib], [ray], [slurm]."
         return message
     if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.full_key:
-        if cause.full_key in config_groups() and "." in (key := absent_key(error) or ""):
-            return _explain_unchosen(key)
-        section, _, name = cause.full_key.rpartition(".")
-        known = [str(key) for key in cause.parent_node or ()]
-        known += [] if section else config_groups()
-        return f"There is no setting {cause.full_key!r}. {suggest(name, known)}"
+        return explain_absent(_absent_key(error) or cause.full_key, cause)
     if isinstance(error, OverrideParseException):
         return (
             f"Can't read {error.override!r}. Write key=value, and quote a value with unusual "
@@ -105,6 +96,15 @@ def explain(error: Exception) -> str:
     details = ("    full_key", "    object_type", "    reference_type", "\t", "Config search path")
     text = f"{error}\n{cause if isinstance(cause, OmegaConfBaseException) else ''}"
     return "\n".join(line for line in text.splitlines() if line and not line.startswith(details))
+
+
+def explain_absent(key: str, error: Any) -> str:
+    """What is wrong with a setting, given OmegaConf's error about the first part that it lacks."""
+    if error.full_key in config_groups() and "." in key:
+        return _explain_unchosen(key)
+    section, _, name = error.full_key.rpartition(".")
+    known = [*map(str, error.parent_node or ()), *(() if section else config_groups())]
+    return f"There is no setting {error.full_key!r}. {suggest(name, known)}"
 
 
 def _explain_unchosen(key: str) -> str:

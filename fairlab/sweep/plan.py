@@ -86,7 +86,6 @@ def _label(point: Point, swept: Sequence[str]) -> str:
     """The cell's choices and swept values, in characters that are safe in a path and a shell."""
     run = point.settings["run"]
     given = {key.lstrip("+"): v for key, _, v in (o.partition("=") for o in point.overrides)}
-    swept = [key.lstrip("+") for key in swept]
     method = ("defense", "learner") if given.keys() & {"defense", "learner"} else ("strategy",)
     parts = [run["dataset"], *(run[key] for key in method)]
     parts += [run["adversary"], *(run[key] for key in ("model", "protocol") if key in swept)]
