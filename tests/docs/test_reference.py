@@ -235,7 +235,7 @@ def test_a_groups_options_and_keys_and_their_defaults_are_the_configs(group):
         for option, (defaults, _) in files.items()
     }
     assert chosen == {
-        option: set(code_in(row.get("It chooses", "")))
+        option: set(code_in(row.get("It chooses", "").replace("NAME", option)))
         for row in rows(SETTINGS[group], "Option")
         for option in code_in(row["Option"])
     }
