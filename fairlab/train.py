@@ -41,7 +41,7 @@ def train(config: DictConfig) -> float | list[float] | None:
     """Returns the figure that `objective` names, for a Hydra sweeper to optimise."""
     folder = Path(HydraConfig.get().runtime.output_dir)
     try:
-        with lasting_imports():  # torch loads only once the values are known to be good
+        with lasting_imports():  # reading what the parts declare imports them
             check(settings := resolve(config))
         in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
         if in_sweep:  # under another sweeper than fairlab's

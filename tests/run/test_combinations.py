@@ -2,6 +2,7 @@
 
 import pytest
 
+from fairlab.data.builtin import toy_table
 from fairlab.errors import InputError
 from fairlab.learners.base import Learner
 from fairlab.run.checks import check
@@ -21,6 +22,10 @@ class HeadOnly(Learner):
 
 class Shaping(Learner):
     shapes_features = True
+
+
+def undeclared(rows):
+    return toy_table.load(rows)
 
 
 def own(name):
@@ -52,6 +57,11 @@ def test_a_group_head_that_nothing_trained_is_not_reported(tmp_path):
 def test_a_users_learner_is_refused_for_what_its_class_declares(name, overrides, message):
     with pytest.raises(InputError, match=message):
         check(settings(f"dataset=toy_table {' '.join(own(name))} {overrides}"))
+
+
+def test_a_model_that_cannot_read_a_users_dataset_is_refused_once_that_is_loaded(tmp_path):
+    with pytest.raises(InputError, match="reads pictures"):
+        run(tmp_path, *TABLE, f"dataset._target_={__name__}.undeclared", "model=cnn")
 
 
 def test_a_model_that_makes_one_decision_is_named(tmp_path):

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,7 +9,9 @@ from fairlab.data.builtin import toy_table
 from fairlab.errors import InputError
 from fairlab.learners.postprocessed import Postprocessed
 from fairlab.models.tables import MLP
+from fairlab.run.execute import execute
 from fairlab.surgery.stepper import Stepper
+from fairlab.train import compose
 from tests.run.runs import FACES, TABLE, run, state_in
 from tests.run.test_trainer import without_probes  # noqa: F401
 from tests.surgery.test_stepper import DEVICES
@@ -63,9 +66,10 @@ def test_a_run_cut_after_its_last_epoch_still_fits_its_thresholds(tmp_path):
     torch.testing.assert_close(state_in(tmp_path / "resumed"), state_in(tmp_path / "whole"))
 
 
-def test_a_run_without_a_cycle_can_be_prolonged(tmp_path):
+def test_a_run_without_a_cycle_can_be_prolonged_and_prints_only_its_own_epochs(tmp_path, capsys):
     run(tmp_path / "short", *TABLE, "one_cycle=false", "trainer.max_steps=8")
-    run(tmp_path / "longer", *TABLE, "one_cycle=false", f"resume={tmp_path / 'short'}")
+    execute(compose(*TABLE, "one_cycle=false", f"resume={tmp_path / 'short'}"), tmp_path / "longer")
+    assert re.findall(r"Epoch (\d) of 3", capsys.readouterr().out) == ["2", "3"]
     run(tmp_path / "whole", *TABLE, "one_cycle=false")
     torch.testing.assert_close(state_in(tmp_path / "longer"), state_in(tmp_path / "whole"))
 
