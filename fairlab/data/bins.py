@@ -1,7 +1,8 @@
 """Groups from a protected attribute that is a number, such as age."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from numbers import Real
 
 import numpy as np
 
@@ -17,7 +18,8 @@ def bin_edges(values: np.ndarray, bins: int | Sequence[float]) -> tuple[float, .
         edges = np.unique(np.nanquantile(values, shares, method="higher"))
         edges = edges[edges > np.nanmin(values)]
     else:
-        edges = np.unique(np.asarray(bins, dtype=np.float64))
+        given = bins if isinstance(bins, Iterable) and not isinstance(bins, str) else ()
+        edges = np.unique([float(e) if isinstance(e, Real) else np.nan for e in given])
     if not len(edges) or not np.isfinite(edges).all():
         raise InputError(
             f"The bins {bins} don't divide the protected attribute. Give a count of 2 or more, "

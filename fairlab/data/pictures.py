@@ -19,8 +19,6 @@ from fairlab.store.mapped import NumberedRows
 
 IN_MEMORY, MAX_BYTES = 2**28, 2**39  # of decoded pixels; more than the first stay on disk
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
-SUFFIXES: tuple[str, ...] = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif")
-SUFFIXES += (".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm")
 Picture = tuple[int, str, Path | bytes]  # its row in the result, its name, and the file
 
 
@@ -30,21 +28,6 @@ class Entry(NamedTuple):
     name: str
     key: str
     subject: object
-
-
-def find_pictures(folder: Path) -> list[Path]:
-    """The pictures at any depth of a folder, in order."""
-    found = [path for path in folder.glob("**/[!.]*") if path.suffix.lower() in SUFFIXES]
-    if not found:
-        raise InputError(f"No pictures were found in {folder.absolute()}. Check the path.")
-    return sorted(found)
-
-
-def passed_over(folder: Path) -> list[str]:
-    """The files that `find_pictures` leaves behind, as paths from the folder."""
-    folder = folder.expanduser()
-    others = (path for path in folder.glob("**/[!.]*") if path.suffix.lower() not in SUFFIXES)
-    return sorted(str(path.relative_to(folder)) for path in others if path.is_file())
 
 
 def decode_files(files: Sequence[Path], framing: Framing, entry: Entry | None = None) -> Any:

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from fairlab.data.records import JOIN, Records, Schema
+from fairlab.data.user import roles
 from fairlab.data.user.groups import combined, find_groups
 from fairlab.data.user.numeric import read_numbers
 from fairlab.data.user.people import identities
 from fairlab.data.user.pool import Pool
-from fairlab.data.user.roles import MAX_CLASSES, NO, YES, no_label, weights_of
-from fairlab.data.user.spelling import NO_VALUE, Categories, few, key, numbers
+from fairlab.data.user.roles import NO, YES
+from fairlab.data.user.spelling import Categories, few, key, numbers_among
 from fairlab.errors import InputError
 
 _MOST_STRATA = 100
@@ -59,9 +60,10 @@ class Question:
         return [*self.protected, *self.score, *self.strata, *filter(None, single)]
 
     def read(self, pool: Pool) -> Decided:
-        pool, found = self._complete(pool)
         labelled = [name for name in (self.target, self.prediction) if name]
-        levels, codes = _classes({name: found[name] for name in labelled}, self.positive)
+        numbers = [*self.score, *self.protected[: self.bins is not None]]
+        pool = roles.complete_rows(pool, labelled, self.protected, numbers, self.weight)
+        levels, codes = _classes({n: pool.categories(n, ()) for n in labelled}, self.positive)
         scores = _scores(pool, self.score, levels) if self.score else None
         if scores is not None and self.prediction is None:
             codes.append((scores[:, 0] >= self.threshold).astype(np.int64))
@@ -69,25 +71,9 @@ class Question:
         schema = Schema(self.target or "", levels, JOIN.join(self.protected), groups.names)
         label = codes[0] if self.target else np.zeros_like(codes[0])
         person = identities([pool], pool.require(self.person)) if self.person else None
-        nothing, weight = np.empty((len(pool), 0)), weights_of(pool, self.weight)
+        nothing, weight = np.empty((len(pool), 0)), roles.weights_of(pool, self.weight)
         rows = Records.of(schema, nothing, label, groups.codes, None, person, weight)
         return Decided(pool, rows, codes[-1], scores, self._strata(pool))
-
-    def _complete(self, pool: Pool) -> tuple[Pool, dict[str, Categories]]:
-        """The rows that have all that is needed, and their labels and decisions."""
-        pool = pool.without_fillers()
-        for name in map(pool.require, [*self.score, *self.protected[: self.bins is not None]]):
-            pool = pool.without(np.isnan(read_numbers(pool, name).strict()), f"without a {name!r}")
-        if (weight := weights_of(pool, self.weight)) is not None:
-            pool = pool.without(weight == 0, "whose weight is 0")
-        labelled = [name for name in (self.target, self.prediction) if name]
-        blanks = dict.fromkeys(self.protected, NO_VALUE)
-        blanks |= {name: frozenset(no_label(pool, pool.require(name))) for name in labelled}
-        while True:  # a second pass forgets the values that only dropped rows had
-            found = {name: pool.categories(pool.require(name), blanks[name]) for name in blanks}
-            if not (name := next((n for n, values in found.items() if "" in values.keys), "")):
-                return pool, found
-            pool = pool.without(found[name].among({""}), f"without a {name!r}")
 
     def _strata(self, pool: Pool) -> dict[str, np.ndarray] | None:
         if not self.strata:
@@ -108,12 +94,10 @@ def _classes(
     names = {k: n for c in columns.values() for k, n in zip(c.keys, c.names, strict=True)}
     found = " ".join(f"{name!r} has {few(c.names, repr)}." for name, c in columns.items())
     each = [set(column.keys) for column in columns.values()]
-    if unknown := [name for name in named if key(name) not in names]:
-        raise InputError(f"{found} The option `positive` names {unknown[0]!r}, which isn't one.")
+    positive = roles.named_positive(names, named, found)
     # The words that only the decisions use. Without labels, that is all of them.
-    positive, own = set(map(key, named)), each[-1] - each[0] if each[1:] else set(names)
-    values = np.fmax(*(numbers(pa.array(own, pa.string()), mark) for mark in ".,"))
-    if len(names) > MAX_CLASSES or (values % 1 > 0).any():
+    own = each[-1] - each[0] if each[1:] else set(names)
+    if len(names) > roles.MAX_CLASSES or (numbers_among(own) % 1 > 0).any():
         raise InputError(
             f"{found} Those are not classes. Give a model's scores as the option `score`, with "
             "the option `threshold`."
@@ -127,11 +111,8 @@ def _classes(
     if not positive:
         levels = Categories.of(pa.chunked_array([list(names.values())])).names
         return levels, [column.positions(levels) for column in columns.values()]
-    sides = [few([n for k, n in names.items() if (k in positive) == side]) for side in (0, 1)]
-    if len(sides[0]) == 0 < len(named):
-        raise InputError(f"{found} The option `positive` names them all. Leave out the others.")
     codes = [column.among(positive).astype(np.int64) for column in columns.values()]
-    return (sides[0] or "negative", sides[1] or "positive"), codes
+    return roles.two_sides(names, positive), codes
 
 
 def _scores(pool: Pool, columns: Sequence[str], levels: Sequence[str]) -> np.ndarray:

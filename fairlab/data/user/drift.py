@@ -1,7 +1,6 @@
 """Names the columns whose new numbers are unlike those that a model was trained on."""
 
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from fairlab.data.encoding import Encoder, Number
 from fairlab.data.records import Column
 
 BATCH = 20  # values from which their middle and spread say something
+MANY = 100  # rows, of which some would be filled even in a column that is mostly empty
 
 
 def drift(inputs: np.ndarray, columns: Sequence[Column], encoder: Encoder) -> tuple[str, ...]:
@@ -23,10 +23,13 @@ def drift(inputs: np.ndarray, columns: Sequence[Column], encoder: Encoder) -> tu
 
 def _findings(values: np.ndarray, code: Number) -> list[str]:
     known, found = values[~np.isnan(values)], []
-    if 0 < len(known) < len(values) and not code.flags_missing:
+    is_named = not len(known) and len(values) >= MANY  # by the reader, as empty in every row
+    if len(known) < len(values) and not (code.flags_missing or is_named):
         found.append(f"is empty in {len(values) - len(known):,} row(s), and never was in training.")
-    usual = [code.mean - 4 * code.scale, code.mean + 4 * code.scale, *code.quantiles]
-    seen, margin = [*usual, *chain(*code.ramps)], (max(usual) - min(usual)) / 2
+    # A count that is mostly 0 has a mean far below its deviation, and reaches as much further.
+    spread = code.scale**2 / np.clip(abs(code.mean), code.scale / 4, code.scale)
+    seen = [code.mean - 4 * spread, code.mean + 4 * spread, *code.quantiles]
+    margin, seen = np.ptp(seen), [*seen, *np.ravel(code.ramps)]
     far = known[(known < min(seen) - margin) | (known > max(seen) + margin)]
     then = f"training had {code.mean:.4g} \u00b1 {code.scale:.3g}. Check its unit."
     if len(known) >= BATCH and _has_moved(known, code):

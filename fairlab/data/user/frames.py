@@ -17,7 +17,6 @@ from fairlab.data.user.pool import Pool
 from fairlab.data.user.sheets import Layout, Sheet
 from fairlab.data.user.spelling import key
 from fairlab.errors import InputError, Notice
-from fairlab.speed.threads import in_threads
 
 _FRACTIONS = ("floating", "mixed-integer-float", "decimal")
 
@@ -42,7 +41,7 @@ def pool_of(
     """In the columns that are to be `numbers`, truth values are 0 and 1, and times count days."""
     wanted = set(map(key, numbers))
     columns = [_cells(column, key(name) in wanted) for name, column in frame.items()]
-    sheet = Sheet.of_typed(pa.table(columns, list(map(str, frame.columns.tolist()))), decimal="")
+    sheet = Sheet.of_typed(pa.table(columns, list(map(str, frame.columns.tolist()))), usual_mark="")
     return Pool.of({Path("DataFrame"): sheet}, layout or Layout())
 
 
@@ -50,25 +49,18 @@ def read_inputs(frame: pd.DataFrame) -> tuple[tuple[Column, ...], np.ndarray]:
     """Every column, and their values (n, columns). Text is read as a file's would be."""
     numbers = {name for name, kind in frame.dtypes.items() if kind.kind in "biufmM"}
     categories = {name for name, kind in frame.dtypes.items() if kind == "category"}
-    pool, columns = pool_of(frame, numbers), []
+    pool = pool_of(frame, numbers)
 
     def read(name: str) -> tuple[Column, np.ndarray]:
         try:
             found = read_column(pool, name, name in numbers, name in categories)
         except InputError as error:
-            if name in numbers:
-                raise
             cause = str(error).partition(". ")[0]
             warnings.warn(f"{cause}. So that column is read as categories.", Notice, stacklevel=2)
-            found = ""
-        return _common_texts(pool, name) if isinstance(found, str) else found
+            return _common_texts(pool, name)
+        return _common_texts(pool, name) if found[1] is None else found
 
-    def values() -> Any:
-        for column, found in in_threads(read, frame.columns):
-            columns.append(column)
-            yield found
-
-    inputs = side_by_side(values(), len(frame), frame.shape[1])
+    columns, inputs = side_by_side(read, list(frame.columns), len(frame))
     return tuple(columns), inputs
 
 

@@ -11,7 +11,7 @@ from fairlab.data.bins import MOST_CODES, bin_edges, bin_names, binned
 from fairlab.data.records import JOIN, WITHHELD, Schema
 from fairlab.data.user.numeric import read_numbers
 from fairlab.data.user.pool import Pool
-from fairlab.data.user.spelling import Categories, as_text, few, key, numbers
+from fairlab.data.user.spelling import Categories, as_text, few, key, numbers_among
 from fairlab.data.withholding import pseudonym
 from fairlab.errors import InputError, suggest
 
@@ -24,8 +24,8 @@ def find_groups(
     """The groups of the training rows, and the edges between them if they are bins."""
     edges: tuple[float, ...] = ()
     if bins is not None:
-        values = protected_number(pool, columns)
-        edges = bin_edges(values, bins if isinstance(bins, int) else _edges(bins))
+        values = _protected_number(pool, columns)
+        edges = bin_edges(values, bins)
         groups = Categories(binned(values, edges), bin_names(edges), bin_names(edges))
         if not (sizes := np.bincount(groups.codes, minlength=len(edges) + 1)).all():
             raise InputError(
@@ -33,9 +33,10 @@ def find_groups(
                 "Change the option `bins`."
             )
     else:
-        parts = {name: pool.categories(pool.find(name)) for name in columns}
+        parts = {name: pool.categories(name) for name in columns}
         for name, part in parts.items():
-            if _is_quantity(part) and key(name) not in map(key, categorical):
+            may_be_quantity = len(part.keys) > MOST_CODES and key(name) not in map(key, categorical)
+            if may_be_quantity and np.isfinite(numbers_among(part.names)).mean() > 0.9:
                 raise InputError(
                     f"{name!r} is a number with {len(part.keys):,} values, too many to compare as "
                     "groups. Set the option `bins` to a count such as 4, or to edges such as "
@@ -50,7 +51,7 @@ def find_groups(
     return groups, edges
 
 
-def protected_number(pool: Pool, columns: Sequence[str]) -> np.ndarray:
+def _protected_number(pool: Pool, columns: Sequence[str]) -> np.ndarray:
     """(n,) the values that bins divide."""
     if len(columns) != 1:
         raise InputError("The option `bins` divides one protected column. Name only that one.")
@@ -61,14 +62,13 @@ def groups_of(pool: Pool, schema: Schema) -> np.ndarray:
     """(n,) index into the groups that a model was trained with."""
     columns = schema.group_name.split(JOIN)
     found = combined([pool.categories(pool.require(name)) for name in columns])
-    group = found.positions(schema.groups)
-    if (group < 0).any():  # a saved model knows its small groups by pseudonym
-        hidden = [pseudonym(name) for name in found.names]
-        places = [schema.groups.index(name) if name in schema.groups else -1 for name in hidden]
-        group = np.maximum(group, np.array(places)[found.codes])
     if schema.group_edges:
-        values = protected_number(pool, columns)
+        values = _protected_number(pool, columns)
         group = np.where(np.isnan(values), -1, binned(values, schema.group_edges))
+    else:  # a saved model knows its small groups by pseudonym
+        place = {key(name): index for index, name in enumerate(schema.groups)}
+        places = [place.get(key(name), place.get(pseudonym(name), -1)) for name in found.names]
+        group = np.array(places, dtype=np.int64)[found.codes]
     if (group < 0).any():
         name = found.names[found.codes[group.argmin()]]
         named = [known for known in schema.groups if not known.startswith(WITHHELD)]
@@ -77,19 +77,6 @@ def groups_of(pool: Pool, schema: Schema) -> np.ndarray:
             f"training didn't, such as {name!r}. {suggest(name, named)}"
         )
     return group
-
-
-def _edges(bins: Any) -> list[float]:
-    try:
-        return [float(edge) for edge in (() if isinstance(bins, str) else bins)]
-    except (TypeError, ValueError):
-        return []  # which `bin_edges` refuses
-
-
-def _is_quantity(column: Categories) -> bool:
-    names = pa.array(column.names)
-    is_number = len(names) > MOST_CODES and np.isfinite(np.fmax(*(numbers(names, m) for m in ".,")))
-    return bool(np.mean(is_number) > 0.9)
 
 
 def combined(parts: Sequence[Categories]) -> Categories:

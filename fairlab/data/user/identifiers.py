@@ -13,6 +13,10 @@ ANY_ID = re.compile(
     r"|[a-z]I[dD]$"
 )
 NO_PERSON = re.compile(r"(?i:^unnamed|^_*index(_level_\d+)?_*$|^row$|^(first|last|sur)[\W_]?name$)")
+ID_NAME = re.compile(
+    "|".join(pattern.pattern for pattern in (PERSON_ID, ANY_ID, NO_PERSON))
+    + r"|(?i:^(full)?[\W_]?name$)"
+)
 
 
 def may_name_people(name: str) -> bool:

@@ -9,11 +9,12 @@ import numpy as np
 
 from fairlab.data.pictures import Entry, decode_files
 from fairlab.data.records import Dataset, Framing
-from fairlab.data.user.picture_names import locate
+from fairlab.data.user.labelled import as_dataset, keep_together, read_labelled
+from fairlab.data.user.people import find_person_columns
+from fairlab.data.user.picture_files import locate
 from fairlab.data.user.pool import Paths
-from fairlab.data.user.roles import Roles, identities_of, notes_of, read_labelled
+from fairlab.data.user.roles import Roles
 from fairlab.data.user.sheets import Layout
-from fairlab.data.user.together import find_person_columns, keep_together
 from fairlab.errors import InputError
 from fairlab.store.digests import code_digest, digest, fingerprint
 from fairlab.traits import declare
@@ -47,7 +48,7 @@ def load(
     categorical: str | Sequence[str] | None = None,
 ) -> Dataset:
     """The column `file` holds each picture's path, name or stem. The rest is as for a table."""
-    roles = Roles.of(target, protected, source, person, positive, weight, bins, categorical)
+    roles = Roles(target, protected, source, person, positive, weight, bins, categorical)
     framing = Framing(size, crop)
     parts = read_labelled(labels, test, roles, Layout.of(columns, sheet, None, missing, encoding))
     schema = replace(parts[0].records.schema, framing=framing, picture_column=file)
@@ -57,11 +58,11 @@ def load(
             f"{len(shared):,} test picture(s) are in training too, such as {min(shared)}. "
             "Remove them from one of the tables."
         )
-    pixels = (
-        _pixels(paths, framing, [file.absolute() for file in part.pool.files])
-        for part, paths in zip(parts, files, strict=True)
-    )
-    parts = [part.with_inputs(schema, next(pixels)) for part in parts]
+    for place, (part, paths) in enumerate(zip(parts, files, strict=True)):
+        # An edit replaces the copy that was cached for the same tables of labels.
+        key = digest(code_digest("data/pictures.py"), framing, list(map(fingerprint, paths)))
+        entry = Entry("images", key, ([str(file.absolute()) for file in part.pool.files], framing))
+        parts[place] = part.having(schema=schema, inputs=decode_files(paths, framing, entry))
     # Two vendors may label one picture, or it may be there twice under different names.
     first: dict[bytes, int] = {}
     pictures = enumerate(picture for part in parts for picture in part.records.inputs)
@@ -71,13 +72,4 @@ def load(
     people = find_person_columns(parts, roles, copies, free)
     if roles.guesses_person and not people:
         parts[0] = parts[0].noting(_NO_PERSON)
-    parts = keep_together(parts, copies, people)
-    tested = parts[1].records if test else None
-    notes, identities = notes_of(*parts), identities_of(*parts)
-    return Dataset(parts[0].records, tested, known_clean=False, notes=notes, identities=identities)
-
-
-def _pixels(files: list[Path], framing: Framing, tables: list[Path]) -> np.ndarray:
-    """Decoded once. An edit replaces the copy that was cached for the same `tables` of labels."""
-    key = digest(code_digest("data/pictures.py"), framing, list(map(fingerprint, files)))
-    return decode_files(files, framing, Entry("images", key, (list(map(str, tables)), framing)))
+    return as_dataset(keep_together(parts, copies, people))

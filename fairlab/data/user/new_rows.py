@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairlab.data import pictures
+from fairlab.data.pictures import decode_files
 from fairlab.data.records import JOIN, Schema
 from fairlab.data.user.frames import frame_of, pool_of, sparse_features
 from fairlab.data.user.groups import groups_of
 from fairlab.data.user.inputs import conform
-from fairlab.data.user.picture_names import locate
-from fairlab.data.user.pool import Paths, Pool, find_files, passed_over
-from fairlab.data.user.sheets import Layout, Notes, listed
+from fairlab.data.user.picture_files import SUFFIXES, locate, pictures_at
+from fairlab.data.user.pool import Pool, find_files, passed_over
+from fairlab.data.user.sheets import Layout, Notes
 from fairlab.data.user.spelling import as_text, few, has_no_text, key
 from fairlab.errors import InputError, suggest
 
@@ -57,20 +57,16 @@ def read_new_rows(
         if not hasattr(data, "columns"):
             table = frame_of(table, named)
         numbers = [column.name for column in schema.columns if column.levels is None]
-        kinds = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
-        typed = {key(name) for name, kind in kinds if kind.kind in "biufmM"}
-        if typed >= set(map(key, numbers + of_group * bool(schema.group_edges))):
-            layout = replace(layout, decimal=layout.decimal or ".")  # no text need prove the mark
         pool, fillers = pool_of(table, numbers, layout), {}
-    elif schema.framing and (files := _pictures(data)):
+    elif schema.framing and (files := pictures_at(data)):
         if needs_group:
             raise InputError(
                 f"This model decides by {schema.group_name!r} too. Give a table with that column "
                 "and the pictures' names, and their place as the option `folder`."
             )
         table, everyone = pd.DataFrame({"file": list(map(str, files))}), np.ones(len(files), bool)
-        pixels, group = pictures.decode_files(files, schema.framing), np.zeros(len(files), np.int64)
-        others = [name for path in listed(data) for name in pictures.passed_over(Path(path))]
+        pixels, group = decode_files(files, schema.framing), np.zeros(len(files), np.int64)
+        others = passed_over(data, SUFFIXES, deep=True)
         return NewRows(table, everyone, pixels, group, _not_scored(others, "known picture format"))
     else:
         pool = Pool.read(find_files(data), expected, layout)
@@ -90,7 +86,7 @@ def read_new_rows(
         column = schema.picture_column
         column = column if column and pool.has(column) else None
         files = locate(Path(folder or pool.files[0].parent).expanduser(), pool, column)
-        return NewRows(table, is_scored, pictures.decode_files(files, schema.framing), group, notes)
+        return NewRows(table, is_scored, decode_files(files, schema.framing), group, notes)
     inputs, unseen = conform(pool, schema.columns)
     return NewRows(table, is_scored, inputs, group, notes + unseen)
 
@@ -135,11 +131,3 @@ def _not_scored(files: list[str], kind: str) -> Notes:
 def _as_frame(cells: pa.Table) -> pd.DataFrame:
     columns = [as_text(column) if has_no_text(column.type) else column for column in cells.columns]
     return pa.table(columns, cells.column_names).to_pandas(integer_object_nulls=True)
-
-
-def _pictures(paths: Paths) -> list[Path]:
-    """The pictures at some paths, or none if a path is neither a picture nor a folder."""
-    places = [Path(name).expanduser() for name in listed(paths)]
-    if not all(path.is_dir() or path.suffix.lower() in pictures.SUFFIXES for path in places):
-        return []
-    return [f for p in places for f in (pictures.find_pictures(p) if p.is_dir() else [p])]

@@ -1,6 +1,7 @@
 """Reads a column of a user's files as numbers, and notes how they were written."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from fairlab.data.user.pool import Pool
 from fairlab.data.user.spelling import key
 from fairlab.errors import InputError
 
-_NOTHING = pa.array([], pa.large_string())
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,13 @@ class Numbers:
     values: np.ndarray  # (n,) float64 with NaN for missing
     others: pa.Array  # the cells that are neither a number nor missing
 
-    def strict(self) -> np.ndarray:
+    def strict(self, remedy: str = "list the value under the option `missing`") -> np.ndarray:
         """The values of a column in which all cells must be numbers or missing."""
         if len(self.others):
             raise InputError(
                 f"Column {self.column.name!r} holds numbers, but {len(self.others):,} cell(s) "
                 f"can't be read like the rest, such as {self.others[0].as_py()[:40]!r}. Correct "
-                "them, or train with the value under the option `missing`, or the column under "
-                "`categorical` or `ignore`."
+                f"them, or {remedy}."
             )
         return self.values
 
@@ -48,54 +48,45 @@ class Numbers:
 
 
 def read_numbers(pool: Pool, name: str) -> Numbers:
-    cells, kind = pool.cells[name], pool.cells[name].type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        proof = pool.marks[0]
-        mark = proof.by_column.get(key(name), proof.settled) if key(name) in pool.parsed else ""
-        column = Column(name, units=("",), decimal=mark or None)
-        values, others = spelling.finite(cells), _NOTHING
+    """A number that float32 can't hold is missing, as is one that the user has listed as such."""
+    cells, marks = pool.cells[name], pool.marks[0]
+    if spelling.is_number(cells.type):
+        mark = "" if key(name) in marks.by_column else marks.settled
+        values, units, others = spelling.floats(cells), {""}, pa.nulls(0, pa.string())
     else:
-        text = cells if pa.types.is_string(kind) else pa.chunked_array([spelling.as_text(cells)])
-        edges = np.searchsorted(pool.file, np.arange(len(pool.files) + 1))
-        parts = [_parse(pool, name, i, text[a : edges[i + 1]]) for i, a in enumerate(edges[:-1])]
-        each, units, marks = zip(*parts, strict=True)
-        values = np.concatenate(each) if len(each) > 1 else each[0]
-        known = set(marks) - {""}
+        if not pa.types.is_string(cells.type):
+            cells = pa.chunked_array([spelling.as_text(cells)])
+        edges = pairwise(np.searchsorted(pool.file, range(len(pool.files) + 1)))
+        parts = [_parse(pool, name, file, cells[a:b]) for file, (a, b) in enumerate(edges)]
+        each, signs, found = zip(*parts, strict=True)
+        values, units, known = np.concatenate(each), set().union(*signs), set(found) - {""}
         mark = known.pop() if len(known) == 1 else ""
-        column = Column(name, units=tuple(sorted(set().union(*units))), decimal=mark or None)
-        others = _words(text, np.isnan(values), pool.missing)
+        others = spelling.as_text(cells.filter(np.isnan(values)))
+        absent = pa.array(spelling.NO_NUMBER | pool.missing, others.type)
+        others = others.filter(pc.invert(pc.is_in(pc.utf8_lower(others), absent)))
+    is_missing = np.abs(values) >= _LARGEST
     if pool.missing:
-        stand_ins = spelling.numbers(pa.array(pool.missing, pa.string()), ".")
-        values = np.where(np.isin(values, stand_ins), np.nan, values)
-    return Numbers(column, values, others)
+        is_missing |= np.isin(values, spelling.numbers(pa.array(pool.missing), ".")[0])
+    values = np.where(is_missing, np.nan, values) if is_missing.any() else values
+    return Numbers(Column(name, units=tuple(sorted(units)), decimal=mark or None), values, others)
 
 
 def _parse(pool: Pool, name: str, file: int, text: pa.Array) -> tuple[np.ndarray, set[str], str]:
     """One file's values, their units, and their decimal mark if anything has settled it."""
-    marks = pool.marks[file]
-    mark = marks.of_column(name, text)
-    bare = spelling.bare_numbers(text) if mark == "." else None
-    values = bare if bare is not None else spelling.numbers(text, mark or ".")
+    marks, sample = pool.marks[file], spelling.sample(text)
+    mark = marks.by_column.get(key(name)) or marks.settled or marks.usual
+    # Only a column that holds the other mark can differ from the rest of its file.
+    if pc.any(pc.match_substring(sample, {".": ",", ",": "."}.get(mark, ""))).as_py():
+        mark = spelling.proven_mark(sample) or mark
+    values, units = spelling.numbers(text, mark or ".")
     if not mark:
-        comma = spelling.numbers(text, ",")
-        if (unclear := np.abs(values - comma) > 0).any():
+        comma, more = spelling.numbers(text, ",")
+        if (unclear := (values < comma) | (values > comma)).any():
             example = text[unclear.argmax()].as_py().strip()
             raise InputError(
                 f"{example!r} in column {name!r} of {pool.files[file]} may have decimals or "
                 "thousands. Set the option `decimal` to '.' or ','."
             )
-        values = np.fmax(values, comma)
-    units = {""} if bare is not None else spelling.units(text.filter(np.abs(values) > 0))
-    is_settled = marks.settled or pc.any(pc.match_substring_regex(text[:1000], "[.,]")).as_py()
+        values, units = np.fmax(values, comma), units | more
+    is_settled = marks.settled or pc.any(pc.match_substring_regex(sample, "[.,]")).as_py()
     return values, units, mark if is_settled else ""
-
-
-def _words(text: pa.Array, unread: np.ndarray, missing: frozenset[str]) -> pa.Array:
-    if not unread.any():
-        return _NOTHING
-    others = spelling.as_text(text.filter(unread))
-    absent = pa.array(sorted(spelling.NO_NUMBER | missing), others.type)
-    spellings = others.unique()
-    words = spellings.filter(pc.invert(pc.is_in(pc.utf8_lower(spellings), absent)))
-    words = words.filter(~spelling.are_not_finite(words))
-    return others.filter(pc.is_in(others, words)) if len(words) < len(spellings) else others

@@ -14,10 +14,8 @@ import pyarrow.compute as pc
 
 from fairlab.data.user import spelling
 from fairlab.data.user.formats import PARQUET, WORKBOOKS, read_sheet
-from fairlab.data.user.marks import Marks
-from fairlab.data.user.sheets import Layout, Sheet, listed
-from fairlab.data.user.spelling import Categories, key
-from fairlab.data.user.stacking import stack, tidy
+from fairlab.data.user.sheets import Layout, Marks, Notes, Sheet, listed
+from fairlab.data.user.spelling import Categories, as_text, key
 from fairlab.errors import InputError, suggest
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -42,10 +40,14 @@ def find_files(paths: Paths) -> list[Path]:
     return list(found.values())
 
 
-def passed_over(paths: Paths) -> list[str]:
-    """What `find_files` leaves behind in the folders among `paths`."""
-    inside = (p for name in listed(paths) for p in Path(name).expanduser().glob("[!.~]*"))
-    return sorted(p.name for p in inside if not p.name.lower().endswith(SUFFIXES))
+def passed_over(
+    paths: Paths, suffixes: tuple[str, ...] = SUFFIXES, deep: bool = False
+) -> list[str]:
+    """What the folders among `paths` hold without one of the `suffixes`, at any depth if `deep`."""
+    folders = (Path(name).expanduser() for name in listed(paths))
+    inside = (path for folder in folders for path in folder.glob("**/" * deep + "[!.~]*"))
+    others = (path for path in inside if not path.name.lower().endswith(suffixes))
+    return sorted(path.name for path in others if not (deep and path.is_dir()))
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,10 @@ class Pool:
     files: tuple[Path, ...]
     marks: tuple[Marks, ...]  # each file's decimal marks
     missing: frozenset[str]
-    notes: tuple[str, ...]
+    notes: Notes
     ragged: np.ndarray  # (n,) whether a row has too many or too few fields
     ragged_reason: str
     lacking: dict[str, Path]  # for a column that not all files have, one that doesn't
-    parsed: frozenset[str]  # the keys of the columns that came as text, and are numbers already
 
     @classmethod
     def read(cls, files: Sequence[Path], expected: Collection[str], layout: Layout) -> Self:
@@ -70,29 +71,21 @@ class Pool:
 
     @classmethod
     def of(cls, sheets: dict[Path, Sheet], layout: Layout) -> Self:
-        if layout.decimal not in (None, ".", ","):
-            raise InputError(f"The option `decimal` is '.' or ',', not {layout.decimal!r}.")
-        cells, lacking = stack({path: tidy(path, sheet.cells) for path, sheet in sheets.items()})
+        cells, lacking = _stack(sheets)
         sizes = [len(sheet.cells) for sheet in sheets.values()]
         ragged = (np.isin(np.arange(len(s.cells)), s.ragged) for s in sheets.values())
-        reasons = (
-            f"without the usual {sheet.cells.num_columns} fields, "
-            f"such as {sheet.ragged_example} in {path.name}"
-            for path, sheet in sheets.items()
-            if sheet.ragged
-        )
+        reasons = (f"{s.ragged_reason} in {path.name}" for path, s in sheets.items() if s.ragged)
         return cls(
             cells,
             file=np.repeat(np.arange(len(sheets)), sizes),
             place=np.concatenate([np.arange(size) for size in sizes]),
             files=tuple(sheets),
-            marks=tuple(Marks.of(sheet, layout.decimal) for sheet in sheets.values()),
+            marks=tuple(_marks(sheet, layout) for sheet in sheets.values()),
             missing=frozenset(map(key, layout.missing)),
             notes=tuple(f"{path.name}: {note}" for path, s in sheets.items() for note in s.notes),
             ragged=np.concatenate(list(ragged)),
             ragged_reason=next(reasons, ""),
             lacking=lacking,
-            parsed=frozenset(key(name) for sheet in sheets.values() for name in sheet.parsed),
         )
 
     def __len__(self) -> int:
@@ -117,7 +110,7 @@ class Pool:
         if (found := self.find(name)) in self.lacking:
             raise InputError(
                 f"{self.lacking[found]} lacks the column {found!r}, which another file has. Add it "
-                "there, or train with it under the option `ignore`."
+                "there. An input can also be left out of training with the option `ignore`."
             )
         return found
 
@@ -155,7 +148,45 @@ class Pool:
         return pool
 
     def categories(self, name: str, missing: Collection[str] = spelling.NO_VALUE) -> Categories:
-        return Categories.of(self.cells[name], self.missing.union(missing))
+        return Categories.of(self.cells[self.find(name)], self.missing.union(missing))
+
+
+def _marks(sheet: Sheet, layout: Layout) -> Marks:
+    """Where neither the user nor the first rows have settled the mark, any text may prove it."""
+    if mark := layout.decimal or sheet.marks.settled:
+        return replace(sheet.marks, settled=mark)
+    text = [spelling.sample(cells) for cells in sheet.cells if pa.types.is_string(cells.type)]
+    return replace(sheet.marks, settled=spelling.proven_mark(pa.chunked_array(text, pa.string())))
+
+
+def _stack(sheets: dict[Path, Sheet]) -> tuple[pa.Table, dict[str, Path]]:
+    """One table, and for each column that some file lacks, that file.
+
+    A column keeps its first name, and becomes text if its type differs by file.
+    """
+    names: dict[str, str] = {}
+    tables = {path: _tidy(path, sheet.cells, names) for path, sheet in sheets.items()}
+    for name in names.values():
+        having = [table for table in tables.values() if name in table]
+        if len({table[name].type for table in having}) > 1:
+            for table in having:
+                table[name] = as_text(table[name]).cast(pa.string())
+    lacking = {name: p for p, table in tables.items() for name in names.values() - table.keys()}
+    return pa.concat_tables(map(pa.table, tables.values()), promote_options="default"), lacking
+
+
+def _tidy(path: Path, table: pa.Table, names: dict[str, str]) -> dict[str, pa.ChunkedArray]:
+    """The columns but for blank ones and exact repeats. `names` gathers each key's first name."""
+    if not len(table):
+        raise InputError(f"{path} has no rows of data.")
+    columns: dict[str, pa.ChunkedArray] = {}
+    for place, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if name.strip() or pc.any(pc.not_equal(as_text(column), "")).as_py():
+            name = name.strip() or f"Unnamed: {place}"
+            first = columns.setdefault(names.setdefault(key(name), name), column)
+            if first is not column and not first.equals(column):
+                raise InputError(f"{path} has two different columns named {name!r}. Rename one.")
+    return columns
 
 
 def _equal(column: pa.ChunkedArray, rows: np.ndarray, text: str) -> np.ndarray:
@@ -166,5 +197,5 @@ def _equal(column: pa.ChunkedArray, rows: np.ndarray, text: str) -> np.ndarray:
     if spelling.is_opaque(column.type) or pa.types.is_primitive(column.type):
         found[rows] = cells.is_null().to_numpy() & (not text)
     else:
-        found[rows] = pc.equal(spelling.as_text(cells), text).to_numpy(zero_copy_only=False)
+        found[rows] = pc.equal(as_text(cells), text).to_numpy(zero_copy_only=False)
     return found

@@ -1,14 +1,16 @@
 """One file's cells, what its user says about them, and where its header is."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from fairlab.data.user.spelling import key, numbers
+from fairlab.data.user.spelling import is_number, key, numbers
+from fairlab.errors import InputError
 
+MAX_BYTES, MAX_CELLS = 4 * 2**30, 500_000_000
 HEAD = 100  # rows among which the header is looked for
 Grid = list[list[str]]
 Notes = tuple[str, ...]
@@ -42,52 +44,67 @@ class Layout:
         encoding: Any = None,
     ) -> Self:
         """From options as a command line gives them, where a name may have become a number."""
+        if decimal not in (None, ".", ","):
+            raise InputError(f"The option `decimal` is '.' or ',', not {decimal!r}.")
         sheet, encoding = (name and str(name) for name in (sheet, encoding))
         return cls(listed(columns), sheet, decimal, listed(missing), encoding)
 
 
 @dataclass(frozen=True)
+class Marks:
+    """What is known of one file's decimal marks. An unknown one is ""."""
+
+    settled: str = ""  # by the user, or by the file's numbers
+    usual: str = "."  # in files of its kind
+    by_column: Mapping[str, str] = field(default_factory=dict)  # under the columns' keys
+
+
+@dataclass(frozen=True)
 class Sheet:
     cells: pa.Table
+    marks: Marks = Marks()
     notes: Notes = ()
-    decimal: str = "."  # the mark to assume where no number proves one, or "" if neither is safe
-    fractions: Collection[str] = ()  # columns that the file stores as numbers, not as text
-    parsed: Collection[str] = ()  # columns of a text file that were read straight into numbers
     ragged: Sequence[int] = ()  # rows with too many or too few fields, whose cells may be misplaced
-    ragged_example: str = ""
+    ragged_reason: str = ""
 
     @classmethod
-    def of_typed(cls, cells: pa.Table, decimal: str = ".") -> Self:
-        floats = [field.name for field in cells.schema if pa.types.is_floating(field.type)]
-        return cls(cells, decimal=decimal, fractions=floats)
+    def of_typed(cls, cells: pa.Table, usual_mark: str = ".") -> Self:
+        """Where stored numbers have to become text, they are written with a point."""
+        stored = {key(column.name): "." for column in cells.schema if is_number(column.type)}
+        return cls(cells, Marks("", usual_mark, stored))
 
 
-def count_named(row: list[str], expected: set[str]) -> int:
-    return len(expected.intersection(map(key, row)))
+def check_size(size: int = 0, cells: int = 0) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"it holds more than the limit of {MAX_BYTES >> 30} GiB; take a sample")
+    if cells > MAX_CELLS:
+        raise ValueError(f"it has {cells:,} cells, over the limit of {MAX_CELLS:,}; take a sample")
 
 
-def find_header(rows: Grid, expected: set[str], layout: Layout) -> tuple[int, list[str]]:
-    """The index of the first row of data, and the columns' names."""
+def count_named(rows: Grid, expected: set[str]) -> list[int]:
+    """How many of the `expected` keys of columns each row holds."""
+    return [len(expected.intersection(map(key, row))) for row in rows]
+
+
+def find_header(rows: Grid, expected: set[str], layout: Layout) -> tuple[int, list[str], Notes]:
+    """The index of the first row of data, the columns' names, and a note on any titles."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):
         raise ValueError("it is empty")
-    named = [count_named(row, expected) for row in rows]
+    named = count_named(rows, expected)
     if layout.columns:  # a row of data may hold one of the names by chance
         named = [count >= max(len(expected), 2) for count in named]
     first = max(range(len(rows)), key=lambda i: (named[i], filled[i] > min(max(filled) / 2, 2)))
+    titles = np.count_nonzero(filled[:first])
+    notes = (f"Skipped {titles} row(s) above the table.",) if titles else ()
     if not layout.columns:
-        if not named[first] and np.isfinite(numbers(pa.array(rows[first]), ".")).mean() > 0.2:
+        if not named[first] and np.isfinite(numbers(pa.array(rows[first]), ".")[0]).mean() > 0.2:
             raise ValueError(
                 "it seems to have no header; name its columns with the option `columns`"
             )
-        return first + 1, rows[first]
+        return first + 1, rows[first], notes
     if len(layout.columns) != len(rows[first]):
         raise ValueError(
             f"it has {len(rows[first])} columns, and the option `columns` has {len(layout.columns)}"
         )
-    return first + named[first], list(layout.columns)
-
-
-def note_titles(above: Grid, layout: Layout) -> Notes:
-    count = sum(any(map(str.strip, row)) for row in above) - (not layout.columns)
-    return (f"Skipped {count} row(s) above the table.",) if count else ()
+    return first + named[first], list(layout.columns), notes

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +13,9 @@ import pyarrow.compute as pc
 NO_VALUE = frozenset({"", "?", "-", "n/a", "#n/a", "nan", "null", "<na>", "\\n"})
 NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 NO_NUMBER = NO_VALUE | {"na", "n.a.", "none", "unknown", "missing", ".", "--", "\u2013", "\u2014"}
-_LARGEST = float(np.finfo(np.float32).max)
-_TRIAL = 100  # cells to try a cast on first: one that fails is slow, so it should fail early
+NO_NUMBER |= {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "nan")}
+NO_NUMBER_CELLS = [spell(word) for word in NO_NUMBER for spell in (str, str.upper, str.title)]
+_WHOLE = re.compile(r"(-?\d+)[.,]00?")
 
 
 def key(value: object) -> str:
@@ -23,9 +23,6 @@ def key(value: object) -> str:
     text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text.removesuffix(".") or text
-
-
-_WHOLE = re.compile(r"(-?\d+)[.,]00?")
 
 
 def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -40,6 +37,10 @@ def is_opaque(kind: pa.DataType) -> bool:
     """Whether a column holds lists, records or raw bytes, of which no input can be made."""
     kind = kind.value_type if pa.types.is_dictionary(kind) else getattr(kind, "storage_type", kind)
     return pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
 def has_no_text(kind: pa.DataType) -> bool:
@@ -60,10 +61,10 @@ class Categories:
     @classmethod
     def of(cls, cells: pa.ChunkedArray, missing: Collection[str] = ()) -> "Categories":
         """Spellings of one value are one category, and the keys in `missing` all become ""."""
-        if not pa.types.is_string(cells.type) or cells.null_count:
+        if not (pa.types.is_string(cells.type) or pa.types.is_integer(cells.type)):
             cells = pa.chunked_array([as_text(cells)])
-        encoded = cells.dictionary_encode().combine_chunks()
-        spellings, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        encoded = cells.dictionary_encode("encode").combine_chunks()
+        spellings, codes = as_text(encoded.dictionary).to_pylist(), encoded.indices.to_numpy()
         keys = ["" if (found := key(text)) in missing else found for text in spellings]
         names = {keys[i]: spellings[i] for i in np.argsort(np.bincount(codes), kind="stable")}
         order = sorted(names, key=lambda name: (len(name) if name.isdigit() else np.inf, name))
@@ -84,72 +85,69 @@ class Categories:
         return np.array([place.get(name, -1) for name in self.keys], dtype=np.int64)[self.codes]
 
 
-def numbers(text: pa.Array | pa.ChunkedArray, mark: str) -> np.ndarray:
-    """(n,) float64 of text with the decimal `mark`, and NaN wherever it holds no finite number."""
+def numbers(text: pa.Array | pa.ChunkedArray, mark: str) -> tuple[np.ndarray, set[str]]:
+    """Text with the decimal `mark` as (n,) float64, with NaN for what is no number, and its units.
+
+    Those are the signs of percent or currency that the numbers come with, and "" if some have none.
+    """
     if mark == "." and (values := bare_numbers(text)) is not None:
-        return values
+        return values, {""}
     text = as_text(text)
-    with suppress(pa.ArrowInvalid):
-        _plain(text[:_TRIAL], mark)
-        return _plain(text, mark)
+    plain = pc.if_else(pc.is_in(text, pa.array(NO_NUMBER_CELLS)), None, text)
+    if mark == ",":
+        plain = pc.replace_substring(pc.replace_substring(plain, ".", "!"), ",", ".")
+    if (values := bare_numbers(plain)) is not None:
+        return values, {""}
     encoded = text.dictionary_encode()
-    bare = _bare(encoded.dictionary)
+    bare, codes = _bare(encoded.dictionary), encoded.indices.to_numpy()
     digits = pc.if_else(pc.match_substring_regex(bare, _pattern(mark)), bare, None)
     digits = pc.replace_substring(digits, "," if mark == "." else ".", "")
-    values = finite(pc.replace_substring(digits, ",", ".").cast(pa.float64()))
-    percent = pc.ends_with(encoded.dictionary, "%").to_numpy(zero_copy_only=False)
-    values, percent = (array[encoded.indices.to_numpy()] for array in (values, percent))
-    plain = ~percent & (np.abs(values) > 0)
+    values = floats(pc.replace_substring(digits, ",", "."))[codes]
+    percent = pc.ends_with(encoded.dictionary, "%").to_numpy(zero_copy_only=False)[codes]
     # Beside 12%, nobody can tell what 12 means. The rarer spelling is left unread.
-    values[plain if plain.sum() <= percent.sum() else percent] = np.nan
-    return np.where(percent, values / 100, values)
+    others = ~percent & (np.abs(values) > 0)
+    values[others if others.sum() <= percent.sum() else percent] = np.nan
+    read = encoded.dictionary.filter(np.bincount(codes, np.abs(values) > 0) > 0)
+    units = pc.replace_substring_regex(read, r"[^%\p{Sc}]+", "").unique()
+    return np.where(percent, values / 100, values), set(units.to_pylist())
+
+
+def numbers_among(names: Collection[str]) -> np.ndarray:
+    """(n,) a few texts as numbers with either decimal mark, and NaN for the others."""
+    point, comma = (numbers(pa.array(names, pa.string()), mark)[0] for mark in ".,")
+    return np.nan_to_num(np.fmax(point, comma), nan=np.nan)
 
 
 def bare_numbers(text: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
     """(n,) float64 if every cell is a number as programs write them, which is quick to read."""
     try:
-        finite(text[:_TRIAL])
-        return finite(text)
+        floats(text[:100])  # a cast that fails is slow, so it should fail early
+        return floats(text)
     except pa.ArrowInvalid:
         return None
 
 
-def _plain(text: pa.Array, mark: str) -> np.ndarray:
-    """Raises unless every cell is missing, or a number without signs of currency or thousands."""
-    text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(NO_NUMBER)), None, text)
-    if mark == ",":
-        text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
-    return finite(text.cast(pa.float64()))
+def floats(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """(n,) float64 of a column that casts to it, with NaN for its empty cells."""
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def finite(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """(n,) float64 of a column that casts to it, with NaN for whatever float32 can't hold."""
-    values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    if values.min(initial=0) > -_LARGEST and values.max(initial=0) < _LARGEST:
-        return values
-    return np.where(np.abs(values) < _LARGEST, values, np.nan)
-
-
-def are_not_finite(text: pa.Array) -> np.ndarray:
-    """(n,) whether a cell is a number that `finite` makes NaN of, such as Infinity or 1e39."""
-    pattern = r"(?i)^[+-]?(inf(inity)?|nan|\d+([.,]\d*)?(e[+-]?\d+)?)$"
-    digits = pc.if_else(pc.match_substring_regex(text, pattern), text, "0")
-    return np.isnan(finite(pc.replace_substring(digits, ",", ".")))
-
-
-def units(text: pa.Array | pa.ChunkedArray) -> set[str]:
-    """The signs of percent or currency that numbers come with, and "" if some have none."""
-    has_sign = pc.match_substring_regex(text, r"[%\p{Sc}]")
-    signs = pc.replace_substring_regex(text.filter(has_sign).unique(), r"[^%\p{Sc}]", "").unique()
-    return {*signs.to_pylist(), *[""] * (not pc.all(has_sign, min_count=0).as_py())}
-
-
-def proven_marks(text: pa.Array) -> str:
-    """The decimal marks that some cell proves, as 1.5 and 1.234,5 do but 1.234 doesn't."""
-    bare = _bare(text.filter(pc.match_substring_regex(text, "[.,]")).unique())
+def proven_mark(text: pa.Array) -> str:
+    """The one decimal mark that cells prove, as 1.5 and 1.234,5 do but 1.234 doesn't, or ""."""
+    if not len(marked := text.filter(pc.match_substring_regex(text, "[.,]"))):
+        return ""
+    bare = _bare(as_text(marked.unique()))
     point, comma = (pc.match_substring_regex(bare, _pattern(mark)) for mark in ".,")
     proofs = {".": pc.and_not(point, comma), ",": pc.and_not(comma, point)}
-    return "".join(mark for mark, proof in proofs.items() if pc.any(proof).as_py())
+    proven = [mark for mark, proof in proofs.items() if pc.any(proof).as_py()]
+    return proven[0] if len(proven) == 1 else ""
+
+
+def sample(column: pa.ChunkedArray) -> pa.Array:
+    """Runs of cells from all over a column. Arrow would copy all of it to pick single ones."""
+    runs = range(0, len(column), max(len(column) // 20, 100))
+    chunks = [chunk for start in runs for chunk in column.slice(start, 100).chunks]
+    return pa.chunked_array(chunks, column.type).combine_chunks()
 
 
 def _bare(text: pa.Array) -> pa.Array:

@@ -9,10 +9,11 @@ from fairlab.data.copies import find_copies
 from fairlab.data.records import Dataset, Records
 from fairlab.data.user import inputs
 from fairlab.data.user.giveaways import giveaways
+from fairlab.data.user.labelled import Labelled, as_dataset, keep_together, read_labelled
+from fairlab.data.user.people import find_person_columns
 from fairlab.data.user.pool import Paths
-from fairlab.data.user.roles import Labelled, Roles, identities_of, notes_of, read_labelled
+from fairlab.data.user.roles import Roles
 from fairlab.data.user.sheets import Layout, listed
-from fairlab.data.user.together import find_person_columns, keep_together
 from fairlab.errors import InputError
 from fairlab.traits import declare
 
@@ -59,8 +60,7 @@ def load(
     `missing`, `decimal`, `sheet`, `encoding`, `person` and `bins`, so a command that calls this
     should offer them all.
     """
-    roles = Roles.of(target, protected, source, person, positive, weight, bins, categorical)
-    roles = replace(roles, for_audit=for_audit)
+    roles = Roles(target, protected, source, person, positive, weight, bins, categorical, for_audit)
     layout = Layout.of(columns, sheet, decimal, missing, encoding)
     if not verbatim and test is None:  # a test file's people are matched by their text
         layout = replace(layout, as_text=[*roles.columns, *roles.categorical])
@@ -76,10 +76,10 @@ def load(
     schema = replace(
         records.schema, columns=found, group_is_input=protected_as_input, decimal=decimal
     )
-    parts[0] = parts[0].with_inputs(schema, matrix)
+    parts[0] = parts[0].having(schema=schema, inputs=matrix)
     for held in parts[1:]:
         matrix, unseen = inputs.conform(held.pool, found)
-        parts[1] = held.with_inputs(schema, matrix)
+        parts[1] = held.having(schema=schema, inputs=matrix)
         notes += tuple(f"Test file: {note}" for note in unseen)
 
     rows = Records.concatenate([part.records for part in parts]) if test else parts[0].records
@@ -88,11 +88,7 @@ def load(
     people = find_person_columns(parts, roles, copies, undeclared, ignored)
     parts = [_without_inputs(part, people) for part in keep_together(parts, copies, people)]
     return TableDataset(
-        parts[0].records,
-        parts[1].records if test else None,
-        known_clean=False,
-        notes=(*notes_of(*parts), *notes, *giveaways(parts[0].records)),
-        identities=identities_of(*parts),
+        **vars(as_dataset(parts, *notes, *giveaways(parts[0].records))),
         original=parts[0].pool.cells,
         has_decimal_commas=any(marks.settled == "," for marks in pool.marks),
     )
@@ -106,4 +102,4 @@ def _without_inputs(part: Labelled, names: Collection[str]) -> Labelled:
     if not kept:
         raise InputError(f"{part.pool.files[0]} has no column to learn from but the person's.")
     schema = replace(records.schema, columns=tuple(columns[place] for place in kept))
-    return part.with_inputs(schema, records.inputs.take(kept, axis=1))
+    return part.having(schema=schema, inputs=records.inputs.take(kept, axis=1))

@@ -11,8 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from fairlab.data.user import sheets
-from fairlab.data.user.limits import check_bytes
-from fairlab.data.user.sheets import HEAD, Grid, Layout, Sheet
+from fairlab.data.user.sheets import HEAD, Layout, Marks, Sheet
+from fairlab.data.user.spelling import key
 from fairlab.errors import suggest
 
 # Loading may take this many bytes of memory, and this many more for each byte of the unpacked file.
@@ -25,24 +25,19 @@ def read_workbook(path: Path, expected: set[str], layout: Layout) -> Sheet:
     if layout.sheet is not None and layout.sheet not in grids:
         raise ValueError(f"it has no sheet {layout.sheet!r}. {suggest(layout.sheet, grids)}")
     heads = {title: [list(map(_shown, row)) for row in grids[title][:HEAD]] for title in grids}
-    fits = {
-        t: max((sheets.count_named(row, expected) for row in heads[t]), default=-1) for t in heads
-    }
+    fits = {title: max(sheets.count_named(heads[title], expected), default=-1) for title in heads}
     best = [title for title in grids if fits[title] == max(fits.values())]
     if len(best) > 1 and grids[best[0]]:
         raise ValueError(f"the sheets {best} all fit; name one with the option `sheet`")
-    head: Grid = heads[best[0]]
-    start, names = sheets.find_header(head, expected, layout)
+    start, names, notes = sheets.find_header(heads[best[0]], expected, layout)
     columns = [column[start:] for column in zip(*grids[best[0]], strict=True)]
-    return Sheet(
-        pa.table([pa.array(map(_shown, column), pa.string()) for column in columns], names),
-        sheets.note_titles(head[:start], layout),
-        fractions=[
-            name
-            for name, column in zip(names, columns, strict=True)
-            if any(isinstance(cell, float) and cell % 1 for cell in column)
-        ],
-    )
+    stored = {
+        key(name): "."
+        for name, column in zip(names, columns, strict=True)
+        if any(isinstance(cell, float) and cell % 1 for cell in column)
+    }
+    cells = pa.table([pa.array(map(_shown, column), pa.string()) for column in columns], names)
+    return Sheet(cells, Marks(by_column=stored), notes)
 
 
 def _shown(cell: object) -> str:
@@ -56,7 +51,7 @@ def _load(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
 
     size = path.stat().st_size
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        check_bytes(size := sum(member.file_size for member in archive.infolist()))
+        sheets.check_size(size := sum(member.file_size for member in archive.infolist()))
     most = MEMORY + MEMORY_A_BYTE * size
     command = [sys.executable, "-P", _CHILD, path, *sheets.listed(sheet)]
     with psutil.Popen(command, stdout=PIPE, stderr=PIPE) as child:

@@ -13,3 +13,14 @@ def test_a_code_that_most_training_rows_had_is_no_drift():
     encoder = Encoder.fit(records, with_group=False)
     assert drift(days, schema.columns, encoder) == ()
     assert "far outside" in drift(24 * days, schema.columns, encoder)[0]
+
+
+def test_a_skewed_count_is_no_drift_unless_its_unit_changes():
+    rng = np.random.default_rng(0)
+    visits, fresh = rng.negative_binomial(0.1, 1 / 3, (2, 3000, 1)).astype(float)
+    schema = Schema("y", ("no", "yes"), "g", ("a", "b"), columns=(Column("visits"),))
+    records = Records.of(schema, visits, *rng.integers(2, size=(2, 3000)))
+    encoder = Encoder.fit(records, with_group=False)
+    assert fresh.max() > visits.mean() + 12 * visits.std()
+    assert drift(fresh, schema.columns, encoder) == ()
+    assert "far outside" in drift(12 * fresh, schema.columns, encoder)[0]

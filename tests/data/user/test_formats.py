@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from fairlab.data.user import limits, table
+from fairlab.data.user import sheets, table
 from fairlab.data.user.formats import read_sheet
 from fairlab.data.user.new_rows import read_new_rows
 from fairlab.data.user.sheets import Layout
@@ -92,9 +92,8 @@ def test_the_limit_on_bytes_holds_for_what_a_file_unpacks_to(tmp_path, monkeypat
         frame.to_parquet(path)
     else:
         path.write_bytes(gzip.compress(frame.to_csv().encode(), 1))
-    monkeypatch.setattr(limits, "UNCHECKED_BYTES", 2**18)
     assert len(read(path).cells) == 30_000
-    monkeypatch.setattr(limits, "MAX_BYTES", 2**21)
+    monkeypatch.setattr(sheets, "MAX_BYTES", 2**21)
     assert path.stat().st_size < 2**18
     with pytest.raises(InputError, match="more than the limit"):
         read(path)
@@ -102,7 +101,7 @@ def test_the_limit_on_bytes_holds_for_what_a_file_unpacks_to(tmp_path, monkeypat
 
 def test_a_parquet_file_of_too_many_cells_is_refused(tmp_path, monkeypatch):
     FRAME.to_parquet(tmp_path / "a.parquet")
-    monkeypatch.setattr(limits, "MAX_CELLS", 299)
+    monkeypatch.setattr(sheets, "MAX_CELLS", 299)
     with pytest.raises(InputError, match="300 cells"):
         read(tmp_path / "a.parquet")
 

@@ -112,8 +112,15 @@ def test_an_empty_line_is_a_row_of_a_file_with_one_column(tmp_path, read):
 
 
 @pytest.mark.parametrize("a", [AMOUNTS, [*"uv"] * 100])
-def test_a_column_that_has_become_empty_is_named(trained, read, a):
-    assert read(trained(a), "a,b\n,1\n?,2").notes == ("Column 'a' is empty in every row.",)
+@pytest.mark.parametrize("rows", [2, 100])
+@pytest.mark.parametrize("had_holes", [False, True])
+def test_an_empty_column_is_named_once_unless_chance_explains_it(trained, read, a, rows, had_holes):
+    records = trained(pd.Series(a).mask(had_holes & (np.arange(200) % 4 > 1)))
+    new = read(records, "a,b\n" + ",0.5\n?,-0.5\n" * (rows // 2))
+    encoder = Encoder.fit(records, with_group=False)
+    notes = new.notes + drift(new.inputs, records.schema.columns, encoder)
+    assert len(notes) == (rows == 100 or not had_holes)
+    assert all(note.startswith("Column 'a' is empty in") for note in notes)
 
 
 @pytest.mark.parametrize("shape", ["normal", "exponential", "lognormal"])

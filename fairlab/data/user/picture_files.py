@@ -1,20 +1,31 @@
-"""Finds the picture that each row of a table names."""
+"""Finds the pictures in a folder, and the one that each row of a table names."""
 
 from collections import defaultdict
 from pathlib import Path
 
 import pyarrow.compute as pc
 
-from fairlab.data.pictures import SUFFIXES, find_pictures
-from fairlab.data.user.pool import Pool
+from fairlab.data.user.pool import Paths, Pool
+from fairlab.data.user.sheets import listed
 from fairlab.data.user.spelling import as_text
 from fairlab.errors import InputError
+
+SUFFIXES: tuple[str, ...] = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif")
+SUFFIXES += (".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm")
+
+
+def pictures_at(paths: Paths) -> list[Path]:
+    """The pictures at some paths, or none if a path is neither a picture nor a folder."""
+    places = [Path(name).expanduser() for name in listed(paths)]
+    if not all(path.is_dir() or path.suffix.lower() in SUFFIXES for path in places):
+        return []
+    return [file for path in places for file in (_pictures_in(path) if path.is_dir() else [path])]
 
 
 def locate(folder: Path, pool: Pool, column: str | None) -> list[Path]:
     """A cell holds a path from `folder`, or the name or stem of a picture anywhere below it."""
     index = defaultdict(list)
-    for path in find_pictures(folder):
+    for path in _pictures_in(folder):
         index[path.name].append(path)
         index[path.stem].append(path)
     files: list[Path] = []
@@ -35,6 +46,14 @@ def locate(folder: Path, pool: Pool, column: str | None) -> list[Path]:
             f"{absent[0]!r}. Check the option `folder`, or remove their rows."
         )
     return files
+
+
+def _pictures_in(folder: Path) -> list[Path]:
+    """The pictures at any depth of a folder, in order."""
+    found = [path for path in folder.glob("**/[!.]*") if path.suffix.lower() in SUFFIXES]
+    if not found:
+        raise InputError(f"No pictures were found in {folder.absolute()}. Check the path.")
+    return sorted(found)
 
 
 def _may_mean(cell: Path, namesake: Path, folder: Path) -> bool:
