@@ -2,18 +2,9 @@
 
 from collections.abc import Sequence
 
-from fairlab.data.builtin import attributes
 from fairlab.data.builtin.downloads import UCI, RawFile
-from fairlab.data.builtin.parsing import (
-    AGE_BINS,
-    HOURS_BINS,
-    in_bins,
-    load_cached,
-    read,
-    to_records,
-    wants_all,
-)
-from fairlab.data.records import Dataset, Records
+from fairlab.data.builtin.tables import AGE_BINS, HOURS_BINS, Table, in_bins, load_table, read
+from fairlab.data.records import Dataset
 from fairlab.traits import declare
 
 TEST = RawFile(
@@ -49,19 +40,15 @@ COLUMNS = {
 def load(
     columns: str = "reduced", group: str | Sequence[str] = "sex", protected_as_input: bool = True
 ) -> Dataset:
-    names = attributes.chosen(group)
-    options = wants_all(columns), names
-    return load_cached(
-        "adult", [TEST, TRAIN], _parse, *options, protected_as_input=protected_as_input
-    )
+    return load_table(_parse, [TEST, TRAIN], group, protected_as_input, columns=columns)
 
 
-def _parse(all_columns: bool, group: Sequence[str]) -> Records:
+def _parse(columns: str) -> Table:
     import pandas as pd
 
     layout = {"names": list(COLUMNS), "skipinitialspace": True, "comment": "|"}
     raw = pd.concat([read(TEST, 16_281, COLUMNS, **layout), read(TRAIN, 32_561, COLUMNS, **layout)])
-    if all_columns:
+    if columns == "all":
         # `fnlwgt` is the survey's sampling weight. It says nothing that a new person could supply.
         inputs = dict(raw.drop(columns=["fnlwgt", "income"]))
     else:
@@ -74,16 +61,5 @@ def _parse(all_columns: bool, group: Sequence[str]) -> Records:
             "race": raw.race,
             "sex": raw.sex,
         }
-    return to_records(
-        inputs,
-        label=raw.income.str.startswith(">"),
-        attributes={
-            **attributes.by_sex(raw.sex == "Female", "sex"),
-            **attributes.by_race(raw.race, "race"),
-            **attributes.by_age(raw.age, "age"),
-        },
-        group=group,
-        is_published=not all_columns,
-        label_name="income",
-        label_levels=("<=50K", ">50K"),
-    )
+    label, female = raw.income.str.startswith(">"), raw.sex == "Female"
+    return Table(inputs, label, ("income", "<=50K", ">50K"), female, raw.age, raw.race)

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from fairlab.data.builtin import attributes
 from fairlab.data.builtin.downloads import RawFile
-from fairlab.data.builtin.parsing import load_cached, read, to_records
-from fairlab.data.records import Dataset, Records
+from fairlab.data.builtin.tables import Table, load_table, read
+from fairlab.data.records import Dataset
 from fairlab.traits import declare
 
 FILE = RawFile(
@@ -18,11 +17,10 @@ FILE = RawFile(
 
 @declare(yields="tables")
 def load(group: str | Sequence[str] = "sex", protected_as_input: bool = True) -> Dataset:
-    names = attributes.chosen(group)
-    return load_cached("compas", [FILE], _parse, names, protected_as_input=protected_as_input)
+    return load_table(_parse, [FILE], group, protected_as_input)
 
 
-def _parse(group: Sequence[str]) -> Records:
+def _parse() -> Table:
     columns = {
         **dict.fromkeys(["c_charge_degree", "age_cat", "race", "score_text"], str),
         **dict.fromkeys(["days_b_screening_arrest", "is_recid", "priors_count", "age"], float),
@@ -36,22 +34,7 @@ def _parse(group: Sequence[str]) -> Records:
         & (raw.c_charge_degree != "O")
         & raw.score_text.notna()
     ]
-    race = raw.race.replace(["Asian", "Native American"], "Other")
-    return to_records(
-        {
-            "c_charge_degree": raw.c_charge_degree,
-            "age_cat": raw.age_cat,
-            "race": race,
-            "priors_count": raw.priors_count,
-            "sex": raw.sex,
-        },
-        label=raw.two_year_recid == "1",
-        attributes={
-            **attributes.by_sex(raw.sex == "Female", "sex"),
-            **attributes.by_race(race, "race", white="Caucasian"),
-            **attributes.by_age(raw.age, "age_cat"),
-        },
-        group=group,
-        label_name="two_year_recid",
-        label_levels=("0", "1"),
-    )
+    raw = raw.assign(race=raw.race.replace(["Asian", "Native American"], "Other"))
+    inputs = dict(raw[["c_charge_degree", "age_cat", "race", "priors_count", "sex"]])
+    label, female = raw.two_year_recid == "1", raw.sex == "Female"
+    return Table(inputs, label, ("two_year_recid", "0", "1"), female, raw.age, raw.race)

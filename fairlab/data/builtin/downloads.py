@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import tarfile
 import time
 import zipfile
 import zlib
@@ -10,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from fairlab.errors import InputError
-from fairlab.store.files import atomic
 from fairlab.store.places import data_folder
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
@@ -39,42 +40,41 @@ class RawFile:
             return self.path
         if os.environ.get("FAIRLAB_OFFLINE", "") not in ("", "0"):
             raise self._missing("FAIRLAB_OFFLINE is set")
-
-        pauses = iter(PAUSES)
-        while failure := self._download():
-            reason, is_temporary = failure
-            if not is_temporary or (pause := next(pauses, None)) is None:
-                raise self._missing(reason)
-            print(f"{self.name}: {reason}. Trying again in {pause:g} s.", file=sys.stderr)
-            time.sleep(pause)
-        return self.path
-
-    def _download(self) -> tuple[str, bool] | None:
-        """One attempt. If it fails, returns why, and whether another might succeed."""
-        import pooch
         import requests
+
+        pauses = list(PAUSES)
+        while True:
+            try:
+                return self._download()
+            except requests.HTTPError as error:
+                status = getattr(error.response, "status_code", None)
+                reason = f"the server answered {status}"
+                pauses = pauses if status in _TEMPORARY else []
+            except requests.RequestException as error:
+                reason = f"the download failed ({type(error).__name__})"
+            except (ValueError, KeyError, zipfile.BadZipFile, zlib.error):
+                reason = "the download failed its checksum"
+            except OSError as error:
+                reason, pauses = f"its folder can't be written ({error.strerror})", []
+            if not pauses:
+                raise self._missing(reason)
+            print(f"{self.name}: {reason}. Trying again in {pauses[0]:g} s.", file=sys.stderr)
+            time.sleep(pauses.pop(0))
+
+    def _download(self) -> Path:
+        import pooch
 
         pooch.get_logger().setLevel("WARNING")
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT, chunk_size=1 << 16)
-        try:
-            _make_folder(self.path.parent)
-            with atomic(self.path) as scratch:
-                place = {"fname": scratch.name, "path": scratch.parent}
-                pooch.retrieve(self.url, self.sha256, downloader=downloader, **place)
-                if self.url.endswith(".zip"):
-                    _unzip(scratch, self.path.name)
-                with suppress(OSError):  # some file systems have no modes
-                    scratch.chmod(0o644)  # public data, which pooch leaves to its owner alone
-        except requests.HTTPError as error:
-            status = getattr(error.response, "status_code", "with an error")
-            return f"the server answered {status}", status in _TEMPORARY
-        except requests.RequestException as error:
-            return f"the download failed ({type(error).__name__})", True
-        except (ValueError, KeyError, zipfile.BadZipFile, zlib.error):
-            return "the download failed its checksum", True
-        except OSError as error:
-            return f"its folder can't be written ({error.strerror})", False
-        return None
+        _make_folder(self.path.parent)
+        with TemporaryDirectory(prefix=".", dir=self.path.parent) as scratch:
+            file = pooch.retrieve(self.url, self.sha256, path=scratch, downloader=downloader)
+            if self.url.endswith(".zip"):
+                with zipfile.ZipFile(file) as archive:  # which checks its member's CRC
+                    file = archive.extract(self.path.name, scratch)
+            with suppress(OSError):  # some file systems have no modes
+                Path(file).chmod(0o644)  # public data, which pooch leaves to its owner alone
+            return Path(file).replace(self.path)
 
     @contextmanager
     def checking(self) -> Iterator[Path]:
@@ -82,7 +82,7 @@ class RawFile:
         path = self.fetch()
         try:
             yield path
-        except (ValueError, LookupError, EOFError, OSError) as error:
+        except (ValueError, LookupError, EOFError, OSError, tarfile.TarError) as error:
             cause = str(error).replace(str(path), "it").strip().partition("\n")[0][:160]
             raise InputError(
                 f"{path} is truncated or is not the expected file: {cause}\n"
@@ -105,14 +105,3 @@ def _make_folder(folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         with suppress(OSError):
             shutil.copymode(folder.parent, folder)
-
-
-def _unzip(path: Path, member: str) -> None:
-    """Replace a zip archive with one of its members, which is checked against its CRC."""
-    with (
-        atomic(path) as scratch,
-        zipfile.ZipFile(path) as archive,
-        archive.open(member) as packed,
-        scratch.open("wb") as unpacked,
-    ):
-        shutil.copyfileobj(packed, unpacked)

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from fairlab.data.builtin import attributes
 from fairlab.data.builtin.downloads import UCI, RawFile
-from fairlab.data.builtin.parsing import load_cached, read, to_records
-from fairlab.data.records import Dataset, Records
+from fairlab.data.builtin.tables import Table, load_table, read
+from fairlab.data.records import Dataset
 from fairlab.traits import declare
 
 FILE = RawFile(
@@ -28,25 +27,15 @@ ETHNICITIES = {
 
 @declare(yields="tables")
 def load(group: str | Sequence[str] = "sex", protected_as_input: bool = True) -> Dataset:
-    names = attributes.chosen(group)
-    return load_cached("drugs", [FILE], _parse, names, protected_as_input=protected_as_input)
+    return load_table(_parse, [FILE], group, protected_as_input)
 
 
-def _parse(group: Sequence[str]) -> Records:
+def _parse() -> Table:
     names = dict(enumerate(NUMBERS, start=1))
     usage = tuple(f"CL{level}" for level in range(7))
     columns = {**dict.fromkeys(names, float), COCAINE: usage, LAST: usage}
     raw = read(FILE, 1_885, columns, header=None).rename(columns=names)
     coded = (100 * raw[["age", "ethnicity"]]).round()
-    return to_records(
-        {name: raw[name] for name in NUMBERS},
-        label=raw[COCAINE] != "CL0",
-        attributes={
-            **attributes.by_sex(raw.gender > 0, "gender"),
-            **attributes.by_race(coded.ethnicity.map(ETHNICITIES), "ethnicity"),
-            **attributes.by_age(coded.age.map(BAND_ENDS), "age", edges=(25, 45)),
-        },
-        group=group,
-        label_name="cocaine",
-        label_levels=("never used", "used"),
-    )
+    age, race = coded.age.map(BAND_ENDS), coded.ethnicity.map(ETHNICITIES)
+    label, levels = raw[COCAINE] != "CL0", ("cocaine", "never used", "used")
+    return Table(dict(raw[list(NUMBERS)]), label, levels, raw.gender > 0, age, race, (25, 45))

@@ -3,21 +3,13 @@
 import os
 from collections.abc import Sequence
 from itertools import starmap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fairlab.data.builtin import attributes
 from fairlab.data.builtin.downloads import RawFile
-from fairlab.data.builtin.parsing import (
-    AGE_BINS,
-    HOURS_BINS,
-    in_bins,
-    load_cached,
-    to_records,
-    wants_all,
-)
-from fairlab.data.records import Dataset, Records
+from fairlab.data.builtin.tables import AGE_BINS, HOURS_BINS, Table, in_bins, load_table
+from fairlab.data.records import Dataset
 from fairlab.errors import InputError, suggest
 from fairlab.seeds import stream
 from fairlab.traits import declare
@@ -75,10 +67,9 @@ def load(
         raise InputError(f"dataset.max_rows must be 1 or more, or null for all, not {max_rows!r}.")
     if task not in tuple(TASKS):
         raise InputError(f"There is no task {task!r}. {suggest(str(task), TASKS)}")
-    protected = attributes.chosen(group)
-    options = task, year, names, max_rows, wants_all(columns), protected
     files = [_file(year, name) for name in names]
-    return load_cached("folktables", files, _parse, *options, protected_as_input=protected_as_input)
+    options: dict[str, Any] = {"task": task, "year": year, "regions": names, "max_rows": max_rows}
+    return load_table(_parse, files, group, protected_as_input, columns=columns, **options)
 
 
 def _file(year: int, region: str) -> RawFile:
@@ -90,17 +81,12 @@ def _file(year: int, region: str) -> RawFile:
 
 
 def _parse(
-    task: str,
-    year: int,
-    regions: tuple[str, ...],
-    max_rows: int | None,
-    all_columns: bool,
-    group: Sequence[str],
-) -> Records:
+    task: str, year: int, regions: tuple[str, ...], max_rows: int | None, columns: str
+) -> Table:
     import folktables
     import pandas as pd
 
-    problem_name, label_name, *label_levels = TASKS[task]
+    problem_name, *label_names = TASKS[task]
     problem = getattr(folktables, problem_name)
     renamed = {old: new for old, (since, new) in RENAMED.items() if year >= since}
     originals = {new: old for old, new in renamed.items()}
@@ -119,21 +105,15 @@ def _parse(
     inputs = {
         name: raw[name] if name in NUMBERS else raw[name].astype("Int64") for name in features
     }
-    race = raw.RAC1P.map(dict(enumerate(RACES, 1)))
-    return to_records(
-        inputs if all_columns else dict(starmap(_reduced, inputs.items())),
-        label=problem.target_transform(raw[problem.target]),
-        attributes={
-            **attributes.by_sex(raw.SEX == 2, "SEX"),
-            **attributes.by_race(race, *(name for name in inputs if name.startswith("RAC"))),
-            **attributes.by_age(raw.AGEP, "AGEP", "age"),
-        },
-        group=group,
-        source=np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
-        label_name=label_name,
-        label_levels=tuple(label_levels),
+    return Table(
+        inputs if columns == "all" else dict(starmap(_reduced, inputs.items())),
+        problem.target_transform(raw[problem.target]),
+        label_names,
+        female=raw.SEX == 2,
+        age=raw.AGEP,
+        race=raw.RAC1P.map(dict(enumerate(RACES, 1))),
         sources=regions,
-        is_published=not all_columns,
+        source=np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
     )
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from fairlab.data.builtin import attributes
 from fairlab.data.builtin.downloads import UCI, RawFile
-from fairlab.data.builtin.parsing import AGE_BINS, in_bins, load_cached, read, to_records
-from fairlab.data.records import Dataset, Records
+from fairlab.data.builtin.tables import AGE_BINS, Table, in_bins, load_table, read
+from fairlab.data.records import Dataset
 from fairlab.traits import declare
 
 FILE = RawFile(
@@ -19,11 +18,10 @@ CHECKING, DURATION, AMOUNT, SAVINGS, STATUS, AGE, RISK = 0, 1, 4, 5, 8, 12, 20
 
 @declare(yields="tables")
 def load(group: str | Sequence[str] = "sex", protected_as_input: bool = True) -> Dataset:
-    names = attributes.chosen(group, offered=("sex", "age", "young"))
-    return load_cached("german", [FILE], _parse, names, protected_as_input=protected_as_input)
+    return load_table(_parse, [FILE], group, protected_as_input, offered=("sex", "age", "young"))
 
 
-def _parse(group: Sequence[str]) -> Records:
+def _parse() -> Table:
     columns = {
         **dict.fromkeys([CHECKING, SAVINGS], str),
         **dict.fromkeys([DURATION, AMOUNT, AGE], float),
@@ -32,18 +30,12 @@ def _parse(group: Sequence[str]) -> Records:
     }
     raw = read(FILE, 1_000, columns, header=None, sep=r"\s+")
     female = raw[STATUS] == "A92"
-    return to_records(
-        {
-            "age": in_bins(raw[AGE], AGE_BINS),
-            "savings": raw[SAVINGS],
-            "checking": raw[CHECKING],
-            "duration": raw[DURATION],
-            "amount_in_thousands": raw[AMOUNT] / 1000,
-            "sex": female.map({False: "male", True: "female"}),
-        },
-        label=raw[RISK] == "1",
-        attributes=attributes.by_sex(female, "sex") | attributes.by_age(raw[AGE], "age"),
-        group=group,
-        label_name="risk",
-        label_levels=("bad", "good"),
-    )
+    inputs = {
+        "age": in_bins(raw[AGE], AGE_BINS),
+        "savings": raw[SAVINGS],
+        "checking": raw[CHECKING],
+        "duration": raw[DURATION],
+        "amount_in_thousands": raw[AMOUNT] / 1000,
+        "sex": female.map({False: "male", True: "female"}),
+    }
+    return Table(inputs, raw[RISK] == "1", ("risk", "bad", "good"), female, raw[AGE])

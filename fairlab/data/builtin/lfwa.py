@@ -1,14 +1,13 @@
 """LFWA: the faces of Huang et al. 2007 with the attributes of Kumar et al. 2009."""
 
-from collections.abc import Iterable, Iterator
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from fairlab.data.builtin.downloads import RawFile
-from fairlab.data.builtin.lfw_pictures import ARCHIVE, Copy, find_copy
-from fairlab.data.pictures import Entry, Picture, decode_all
+from fairlab.data.builtin.lfw_pictures import read_pictures
 from fairlab.data.records import Dataset, Framing, Records, Schema
 from fairlab.errors import InputError, suggest
 from fairlab.store.cache import Arrays, cached
@@ -22,7 +21,6 @@ LABELS = RawFile(
     "31fc87eccb978c753da7903e36c0063f8a1e0264ed8b0f81047ec967bebcb3a7",
 )
 LABEL_FILES = ("list_attr_lfwa.csv", "list_attr_lfwa.txt", "lfw_attributes.txt")
-UNLABELLED = 90  # of LFW's 13,233 pictures; more than that, and the label file was cut short
 
 
 @declare(yields="pictures")
@@ -32,8 +30,8 @@ def load(
     """Faces with any two attributes as label and group. A person is one identity."""
     framing, file = Framing(size, crop), _label_file()
     with file.checking() as path:
-        key = digest(code_digest("data/builtin/lfwa_labels.py", "data/user"), fingerprint(path))
-        table = cached("lfwa", key, lambda: _read_labels(path), subject="labels")
+        key = digest(code_digest("data/builtin/lfwa.py", "data/user"), fingerprint(path))
+        table = cached("lfwa", key, lambda: read_labels(path), subject="labels")
     (label, y), (group, a) = _attribute(table, label), _attribute(table, group)
     if label == group:
         raise InputError(f"dataset.label and dataset.group are both {label}. Change one of them.")
@@ -43,13 +41,13 @@ def load(
     names = table["pictures"].tolist()
     _, person = np.unique([name.rpartition("_")[0] for name in names], return_inverse=True)
     schema = Schema(label, (f"not {label}", label), group, groups, framing=framing)
-    copy = find_copy()
-    records = Records.of(schema, _pixels(copy, names, framing, file), y, a, person=person)
-    aligned = (f"These are LFW's {copy.variant} pictures.",) * (copy.variant != "original")
+    pixels, variant = read_pictures(names, framing, file)
+    records = Records.of(schema, pixels, y, a, person=person)
+    aligned = (f"These are LFW's {variant} pictures.",) * (variant != "original")
     return Dataset(
         records,
         notes=statistics(records) + aligned,
-        variant=copy.variant,
+        variant=variant,
         identities=({"picture": table["pictures"]},),
         attributes=unrelated(table["values"][:, table["attributes"] != label], a),
     )
@@ -84,12 +82,37 @@ def _label_file() -> RawFile:
     return found[0] if found else LABELS
 
 
-def _read_labels(path: Path) -> Arrays:
-    from fairlab.data.builtin import (
-        lfwa_labels,  # its imports are slow, and a cached load needs none
-    )
+def read_labels(path: Path) -> Arrays:
+    """`pictures` (n,) file names, `attributes` (k,) names, and `values` (n, k) bool.
 
-    return lfwa_labels.read(path)
+    The layouts are a CSV file of 0 and 1, CelebA's list of -1 and 1, and Columbia's scores by
+    person and picture number. In each, a value above 0 means yes.
+    """
+    # These imports are slow, and a cached load needs none of them.
+    from fairlab.data.user.numeric import read_numbers
+    from fairlab.data.user.pool import Pool
+    from fairlab.data.user.sheets import Layout
+    from fairlab.data.user.spelling import as_text
+
+    pool = Pool.read([path], ["Male", "Smiling"], Layout()).without_fillers()
+    first, *attributes = pool.cells.column_names
+    names = as_text(pool.cells[first]).to_pylist()
+    if pool.has("imagenum"):
+        numbers = read_numbers(pool, attributes.pop(0)).values
+        names = [f"{name}_{number:04.0f}.jpg" for name, number in zip(names, numbers, strict=True)]
+    pictures = [re.split(r"[/\\]", name)[-1].replace(" ", "_") for name in names]
+    if not attributes or not all(name.endswith(".jpg") for name in pictures):
+        raise ValueError("it should list a picture and its attributes in each row")
+    if len(set(pictures)) < len(pictures):
+        raise ValueError("it lists a picture twice")
+    scores = np.column_stack([read_numbers(pool, name).values for name in attributes])
+    for row, place in np.argwhere(np.isnan(scores)):
+        raise ValueError(f"{pictures[row]} has no number for {attributes[place]}")
+    return {
+        "pictures": np.array(pictures),
+        "attributes": np.array([name.replace(" ", "_") for name in attributes]),
+        "values": scores > 0,
+    }
 
 
 def _attribute(table: Arrays, asked: str) -> tuple[str, np.ndarray]:
@@ -98,28 +121,3 @@ def _attribute(table: Arrays, asked: str) -> tuple[str, np.ndarray]:
         if name.casefold() == str(asked).replace(" ", "_").casefold():
             return name, values
     raise InputError(f"LFWA has no attribute {asked!r}. {suggest(str(asked), names)}")
-
-
-def _pixels(copy: Copy, names: list[str], framing: Framing, labels: RawFile) -> np.ndarray:
-    """The named pictures, in that order."""
-
-    def labelled(found: Iterable[tuple[str, Path | bytes]]) -> Iterator[Picture]:
-        missing, unlabelled = {name: row for row, name in enumerate(names)}, 0
-        for name, file in found:
-            if name in missing:
-                yield missing.pop(name), name, file
-            else:
-                unlabelled += 1
-        if missing:
-            raise InputError(
-                f"{copy.place} lacks {len(missing):,} of the pictures in "
-                f"{labels.path.name}, such as {min(missing)}. Replace it from {ARCHIVE.url}"
-            )
-        with labels.checking():
-            if unlabelled > UNLABELLED:
-                raise ValueError(f"{unlabelled:,} pictures have no labels")
-
-    code = code_digest("data/builtin/lfwa.py", "data/builtin/lfw_pictures.py", "data/pictures.py")
-    key = digest(code, names, framing, [fingerprint(path) for path in copy.files])
-    entry = Entry("lfwa", key, subject=(copy.place, framing))
-    return decode_all(labelled(copy.pictures()), len(names), framing, entry)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fairlab.data.builtin import lfwa, lfwa_labels
+from fairlab.data.builtin import lfwa
 from fairlab.errors import InputError
 from fairlab.run.execute import execute
 from fairlab.train import compose
@@ -127,8 +127,8 @@ def test_a_picture_deleted_after_caching_is_missed(data_folder):
 
 @pytest.mark.slow
 def test_the_real_label_files_agree(real_data, shared):
-    ours = lfwa_labels.read(real_data / lfwa.LABELS.name)
-    celeba = lfwa_labels.read(shared / "user-files" / "lfwa-labels" / "list_attr_lfwa.txt")
+    ours = lfwa.read_labels(real_data / lfwa.LABELS.name)
+    celeba = lfwa.read_labels(shared / "user-files" / "lfwa-labels" / "list_attr_lfwa.txt")
     for part in ours:
         np.testing.assert_array_equal(ours[part], celeba[part])
 
