@@ -29,11 +29,6 @@ class Column:
     # data, so it stays out of the `repr`, whose hash a stored checkpoint is matched by.
     monotone: int = field(default=0, repr=False)
 
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        tuples: dict[str, Any] = {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
-        return cls(**fields | tuples)
-
 
 @dataclass(frozen=True)
 class Framing:
@@ -66,14 +61,9 @@ class Schema:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
-        restored = {
-            **{key: tuple(fields[key]) for key in ("label_levels", "groups", "sources")},
-            "missing": tuple(fields.get("missing", ())),
-            "group_edges": tuple(fields.get("group_edges", ())),
-            "columns": tuple(map(Column.from_dict, fields["columns"])),
-            "framing": fields["framing"] and Framing(**fields["framing"]),
-        }
-        return cls(**{**fields, **restored})
+        columns = tuple(Column(**_with_tuples(column)) for column in fields["columns"])
+        framing = fields["framing"] and Framing(**fields["framing"])
+        return cls(**_with_tuples(fields) | {"columns": columns, "framing": framing})
 
     def place_of(self, name: object) -> int:
         """The index of an input column, whatever the case of its name."""
@@ -82,6 +72,10 @@ class Schema:
             hint = suggest(str(name), [column.name for column in self.columns])
             raise InputError(f"There is no input {name!r}. {hint if names else 'Give a table.'}")
         return names.index(str(name).casefold())
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
 
 
 @dataclass(frozen=True)

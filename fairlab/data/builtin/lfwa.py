@@ -94,7 +94,7 @@ def read_labels(path: Path) -> Arrays:
     from fairlab.data.user.sheets import Layout
     from fairlab.data.user.spelling import as_text
 
-    pool = Pool.read([path], ["Male", "Smiling"], Layout()).without_fillers()
+    pool = Pool.read([path], ["Male", "Smiling"], Layout())
     first, *attributes = pool.cells.column_names
     names = as_text(pool.cells[first]).to_pylist()
     if pool.has("imagenum"):

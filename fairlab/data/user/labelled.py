@@ -51,9 +51,8 @@ def read_labelled(path: Paths, test: Paths | None, roles: Roles, layout: Layout)
     files = [file for file in find_files(path) if not any(map(file.samefile, test_files))]
     if not files:
         raise InputError("The test file is the training file. Name another one, or none.")
-    training = _training(Pool.read(files, roles.columns, layout), roles)
-    if others := passed_over(path):
-        training = training.noting(f"Not read, unless you name them: {few(others)}.")
+    pool = Pool.read(files, roles.columns, layout).noting(*passed_over(path))
+    training = _training(pool, roles)
     if test is None:
         return [training]
     return [training, _testing(Pool.read(test_files, roles.columns, layout), training, roles)]
@@ -112,7 +111,6 @@ def _complete(pool: Pool, roles: Roles, source: str | None, weight: str | None) 
 
 
 def _training(whole: Pool, roles: Roles) -> Labelled:
-    whole = whole.without_fillers()
     if whole.missing:
         check_missing(whole, roles.target, roles.positive)
         if len(roles.protected) == 1:

@@ -16,7 +16,7 @@ from fairlab.data.user.frames import frame_of, pool_of, sparse_features
 from fairlab.data.user.groups import groups_of
 from fairlab.data.user.inputs import conform
 from fairlab.data.user.picture_files import SUFFIXES, locate, pictures_at
-from fairlab.data.user.pool import Pool, find_files, passed_over
+from fairlab.data.user.pool import Pool, find_files, passed_over, read_all_rows
 from fairlab.data.user.sheets import Layout, Notes
 from fairlab.data.user.spelling import as_text, few, has_no_text, key
 from fairlab.errors import InputError, suggest
@@ -66,12 +66,10 @@ def read_new_rows(
             )
         table, everyone = pd.DataFrame({"file": list(map(str, files))}), np.ones(len(files), bool)
         pixels, group = decode_files(files, schema.framing), np.zeros(len(files), np.int64)
-        others = passed_over(data, SUFFIXES, deep=True)
-        return NewRows(table, everyone, pixels, group, _not_scored(others, "known picture format"))
+        return NewRows(table, everyone, pixels, group, passed_over(data, SUFFIXES))
     else:
-        pool = Pool.read(find_files(data), expected, layout)
-        pool = replace(pool, notes=pool.notes + _not_scored(passed_over(data), "table"))
-        table, fillers = _as_frame(pool.cells), pool.fillers()
+        pool, fillers = read_all_rows(find_files(data), expected, layout)
+        pool, table = pool.noting(*passed_over(data)), _as_frame(pool.cells)
 
     is_scored, notes = np.ones(len(pool), dtype=bool), pool.notes
     for reason, rows in fillers.items():
@@ -120,12 +118,6 @@ def _check_columns(pool: Pool, needed: list[str]) -> None:
     if absent[1:]:
         said.append(f"It also needs {few(absent[1:], repr)}.")
     raise InputError(" ".join(said))
-
-
-def _not_scored(files: list[str], kind: str) -> Notes:
-    endings = ", ".join(sorted({Path(name).suffix or "none" for name in files}))
-    note = f"Not scored: {len(files):,} file(s) whose ending ({endings}) is that of no {kind}"
-    return (f"{note}: {few(files)}.",) if files else ()
 
 
 def _as_frame(cells: pa.Table) -> pd.DataFrame:

@@ -40,14 +40,15 @@ def find_files(paths: Paths) -> list[Path]:
     return list(found.values())
 
 
-def passed_over(
-    paths: Paths, suffixes: tuple[str, ...] = SUFFIXES, deep: bool = False
-) -> list[str]:
-    """What the folders among `paths` hold without one of the `suffixes`, at any depth if `deep`."""
+def passed_over(paths: Paths, pictures: tuple[str, ...] = ()) -> Notes:
+    """A note on what folders hold besides tables, or at any depth besides the given `pictures`."""
     folders = (Path(name).expanduser() for name in listed(paths))
-    inside = (path for folder in folders for path in folder.glob("**/" * deep + "[!.~]*"))
-    others = (path for path in inside if not path.name.lower().endswith(suffixes))
-    return sorted(path.name for path in others if not (deep and path.is_dir()))
+    inside = (p for folder in folders for p in folder.glob("**/[!.]*" if pictures else "[!.~]*"))
+    others = (path for path in inside if not path.name.lower().endswith(pictures or SUFFIXES))
+    names = sorted(path.name for path in others if path.is_file() or not pictures)
+    fate, kind = ("are not read", "picture") if pictures else ("are read only if named", "table")
+    note = f"{len(names):,} file(s) {fate}, since their ending is that of no {kind}"
+    return (f"{note}: {spelling.few(names)}.",) if names else ()
 
 
 @dataclass(frozen=True)
@@ -59,22 +60,21 @@ class Pool:
     marks: tuple[Marks, ...]  # each file's decimal marks
     missing: frozenset[str]
     notes: Notes
-    ragged: np.ndarray  # (n,) whether a row has too many or too few fields
-    ragged_reason: str
     lacking: dict[str, Path]  # for a column that not all files have, one that doesn't
 
     @classmethod
-    def read(cls, files: Sequence[Path], expected: Collection[str], layout: Layout) -> Self:
-        if len(files) > 1:  # one file's numbers may be codes in the next, and must match them
-            layout = replace(layout, as_text=None)
-        return cls.of({path: read_sheet(path, expected, layout) for path in files}, layout)
+    def read(cls, files: Sequence[Path], expected: Collection[str], layout: Layout) -> "Pool":
+        """The rows that hold data."""
+        pool, fillers = read_all_rows(files, expected, layout)
+        left = np.ones(len(pool), dtype=bool)
+        for reason, rows in fillers.items():
+            pool, left = pool.without(rows[left], reason), left & ~rows
+        return pool
 
     @classmethod
     def of(cls, sheets: dict[Path, Sheet], layout: Layout) -> Self:
         cells, lacking = _stack(sheets)
         sizes = [len(sheet.cells) for sheet in sheets.values()]
-        ragged = (np.isin(np.arange(len(s.cells)), s.ragged) for s in sheets.values())
-        reasons = (f"{s.ragged_reason} in {path.name}" for path, s in sheets.items() if s.ragged)
         return cls(
             cells,
             file=np.repeat(np.arange(len(sheets)), sizes),
@@ -83,8 +83,6 @@ class Pool:
             marks=tuple(_marks(sheet, layout) for sheet in sheets.values()),
             missing=frozenset(map(key, layout.missing)),
             notes=tuple(f"{path.name}: {note}" for path, s in sheets.items() for note in s.notes),
-            ragged=np.concatenate(list(ragged)),
-            ragged_reason=next(reasons, ""),
             lacking=lacking,
         )
 
@@ -100,8 +98,8 @@ class Pool:
 
     def find(self, name: str) -> str:
         """A column's name as the file spells it."""
-        if self.has(name):
-            return self._names[key(name)]
+        if found := self._names.get(key(name)):
+            return found
         hint = suggest(name, self.cells.column_names)
         raise InputError(f"{self.files[0]} has no column {name!r}. {hint}")
 
@@ -118,8 +116,9 @@ class Pool:
         """The rows of a mask."""
         if rows.all():
             return self
-        cells, file, place = self.cells.filter(rows), self.file[rows], self.place[rows]
-        return replace(self, cells=cells, file=file, place=place, ragged=self.ragged[rows])
+        return replace(
+            self, cells=self.cells.filter(rows), file=self.file[rows], place=self.place[rows]
+        )
 
     def without(self, rows: np.ndarray, reason: str) -> Self:
         """Drop the rows of a mask, and say so."""
@@ -129,34 +128,39 @@ class Pool:
             raise InputError(f"No row of {self.files[0]} is left after dropping those {reason}.")
         return self.only(~rows).noting(f"Dropped {rows.sum():,} row(s) {reason}.")
 
-    def noting(self, note: str) -> Self:
-        return replace(self, notes=(*self.notes, note))
-
-    def fillers(self) -> dict[str, np.ndarray]:
-        """Masks of the rows that hold no data, by reason. Pasting files together leaves headers."""
-        empty = header = ~self.ragged
-        for name, column in zip(self.cells.column_names, self.cells.columns, strict=True):
-            empty = _equal(column, empty, "")
-            header = header if name in self.lacking else _equal(column, header, name)
-        found = {"that are empty": empty, "that repeat the header": header & ~empty}
-        return {self.ragged_reason: self.ragged, **found}
-
-    def without_fillers(self) -> Self:
-        pool, left = self, np.ones(len(self), dtype=bool)
-        for reason, rows in self.fillers().items():
-            pool, left = pool.without(rows[left], reason), left & ~rows
-        return pool
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=self.notes + notes)
 
     def categories(self, name: str, missing: Collection[str] = spelling.NO_VALUE) -> Categories:
         return Categories.of(self.cells[self.find(name)], self.missing.union(missing))
 
 
+def read_all_rows(
+    files: Sequence[Path], expected: Collection[str], layout: Layout
+) -> tuple[Pool, dict[str, np.ndarray]]:
+    """And masks of the rows that hold no data, by reason. Pasted files leave their headers."""
+    if len(files) > 1:  # one file's numbers may be codes in the next, and must match them
+        layout = replace(layout, as_text=None)
+    sheets = {path: read_sheet(path, expected, layout) for path in files}
+    pool = Pool.of(sheets, layout)
+    ragged = np.concatenate([np.isin(np.arange(len(s.cells)), s.ragged) for s in sheets.values()])
+    reason = next((f"{s.ragged_reason} in {p.name}" for p, s in sheets.items() if s.ragged), "")
+    empty = header = ~ragged
+    for name, column in zip(pool.cells.column_names, pool.cells.columns, strict=True):
+        empty = _equal(column, empty, "")
+        header = header if name in pool.lacking else _equal(column, header, name)
+    return pool, {
+        reason: ragged,
+        "that are empty": empty,
+        "that repeat the header": header & ~empty,
+    }
+
+
 def _marks(sheet: Sheet, layout: Layout) -> Marks:
     """Where neither the user nor the first rows have settled the mark, any text may prove it."""
-    if mark := layout.decimal or sheet.marks.settled:
-        return replace(sheet.marks, settled=mark)
-    text = [spelling.sample(cells) for cells in sheet.cells if pa.types.is_string(cells.type)]
-    return replace(sheet.marks, settled=spelling.proven_mark(pa.chunked_array(text, pa.string())))
+    text = (cells for cells in sheet.cells.columns if pa.types.is_string(cells.type))
+    mark = layout.decimal or sheet.marks.settled or spelling.proven_mark(spelling.sample(*text))
+    return replace(sheet.marks, settled=mark)
 
 
 def _stack(sheets: dict[Path, Sheet]) -> tuple[pa.Table, dict[str, Path]]:

@@ -57,7 +57,6 @@ def complete_rows(
     weight: str | None,
 ) -> Pool:
     """The rows that have a value in each of these columns, and a weight above 0."""
-    pool = pool.without_fillers()
     for name in map(pool.require, labels):
         found = pool.categories(name, NO_VALUE - {"-"} | {"na"})
         blanks = {""} if "+" in found.keys else {"", "-"}  # beside "+", a "-" is a label

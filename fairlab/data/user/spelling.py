@@ -64,7 +64,8 @@ class Categories:
         if not (pa.types.is_string(cells.type) or pa.types.is_integer(cells.type)):
             cells = pa.chunked_array([as_text(cells)])
         encoded = cells.dictionary_encode("encode").combine_chunks()
-        spellings, codes = as_text(encoded.dictionary).to_pylist(), encoded.indices.to_numpy()
+        spellings = list(map(_written, encoded.dictionary.to_pylist()))
+        codes = encoded.indices.to_numpy()
         keys = ["" if (found := key(text)) in missing else found for text in spellings]
         names = {keys[i]: spellings[i] for i in np.argsort(np.bincount(codes), kind="stable")}
         order = sorted(names, key=lambda name: (len(name) if name.isdigit() else np.inf, name))
@@ -97,7 +98,7 @@ def numbers(text: pa.Array | pa.ChunkedArray, mark: str) -> tuple[np.ndarray, se
     if mark == ",":
         plain = pc.replace_substring(pc.replace_substring(plain, ".", "!"), ",", ".")
     if (values := bare_numbers(plain)) is not None:
-        return values, {""}
+        return values, {""} if np.nan_to_num(values).any() else set()
     encoded = text.dictionary_encode()
     bare, codes = _bare(encoded.dictionary), encoded.indices.to_numpy()
     digits = pc.if_else(pc.match_substring_regex(bare, _pattern(mark)), bare, None)
@@ -143,11 +144,11 @@ def proven_mark(text: pa.Array) -> str:
     return proven[0] if len(proven) == 1 else ""
 
 
-def sample(column: pa.ChunkedArray) -> pa.Array:
-    """Runs of cells from all over a column. Arrow would copy all of it to pick single ones."""
-    runs = range(0, len(column), max(len(column) // 20, 100))
-    chunks = [chunk for start in runs for chunk in column.slice(start, 100).chunks]
-    return pa.chunked_array(chunks, column.type).combine_chunks()
+def sample(*columns: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Runs of cells from all over some text. Arrow would copy all of it to pick single ones."""
+    runs = (c.slice(at, 100) for c in columns for at in range(0, len(c), max(len(c) // 20, 100)))
+    chunks = [chunk for run in runs for chunk in run.chunks]
+    return pa.chunked_array(chunks, columns[0].type if columns else pa.string())
 
 
 def _bare(text: pa.Array) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Parsing a clean column straight into numbers gives what reading it as text gives."""
+"""Parsing a plain column straight into numbers gives what reading it as text gives."""
 
 import numpy as np
 import pyarrow as pa
