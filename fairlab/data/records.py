@@ -63,7 +63,7 @@ class Schema:
         """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
         columns = tuple(Column(**_with_tuples(column)) for column in fields["columns"])
         framing = fields["framing"] and Framing(**fields["framing"])
-        return cls(**_with_tuples(fields) | {"columns": columns, "framing": framing})
+        return cls(**_with_tuples(fields | {"columns": columns, "framing": framing}))
 
     def place_of(self, name: object) -> int:
         """The index of an input column, whatever the case of its name."""

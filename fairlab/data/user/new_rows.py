@@ -52,12 +52,13 @@ def read_new_rows(
         table = pd.DataFrame(index=range(inputs.shape[0]))
         group = _groups(None, groups, schema, needs_group, len(table))
         return NewRows(table, np.ones(len(table), bool), inputs, group, ())
+    fillers: dict[str, np.ndarray] = {}
     if not _are_paths(data):
         table = data if isinstance(data, pd.DataFrame) else frame_of(data)
         if not hasattr(data, "columns"):
             table = frame_of(table, named)
         numbers = [column.name for column in schema.columns if column.levels is None]
-        pool, fillers = pool_of(table, numbers, layout), {}
+        pool = pool_of(table, numbers, layout)
     elif schema.framing and (files := pictures_at(data)):
         if needs_group:
             raise InputError(

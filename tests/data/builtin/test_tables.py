@@ -122,7 +122,7 @@ def test_all_of_adults_columns_are_there_but_the_sampling_weight(real_data):
         *(39, "State-gov", "Bachelors", 13, "Never-married", "Adm-clerical", "Not-in-family"),
         *("White", 2174, 0, 40, "United-States"),
     ]
-    assert not records.schema.group_is_input
+    assert not records.schema.group_is_input and not records.schema.is_published
 
 
 def test_a_group_that_a_table_lacks_is_refused_before_any_download(data_folder):

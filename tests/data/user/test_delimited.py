@@ -87,3 +87,18 @@ def test_identifiers_keep_their_spelling(tmp_path):
     path = write(tmp_path / "t.csv", members)
     path.write_text(path.read_text().replace(",x,", ",patient_id,"))
     assert len(np.unique(table.load(path, "y", "sex").records.person)) == ROWS / 4
+
+
+def test_a_late_number_that_may_have_thousands_is_asked_about_where_no_mark_is_known(tmp_path):
+    rows = (
+        f"{cell};{row % 2};{row // 2 % 2}" for row, cell in enumerate(["1e3", *with_late("1.234")])
+    )
+    (tmp_path / "t.csv").write_text("\n".join(["x;y;sex", *rows]))
+    assert "decimals or thousands" in outcome(tmp_path / "t.csv")
+
+
+def test_numbers_with_decimal_commas_are_never_held_as_text_either(tmp_path):
+    path = write(tmp_path / "t.csv", COLUMNS["empty cells"], ";", above="A title\n\n")
+    path.write_text(path.read_text().replace(".", ","))
+    assert table.load(path, "y", "sex").original.schema.types[1:3] == [pa.float64(), pa.int64()]
+    assert outcome(path) == outcome(path, verbatim=True)

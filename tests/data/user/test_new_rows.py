@@ -160,3 +160,8 @@ def test_the_files_of_a_folder_that_are_not_scored_are_named(trained, read, tmp_
 def test_absent_columns_are_named_as_needed_and_no_others_are_offered(trained, read):
     with pytest.raises(InputError, match=r"no column 'b'\. The model needs .* also needs 'a'\.$"):
         read(trained(AMOUNTS), pd.DataFrame({"town": ["Ur"]}))
+
+
+def test_each_column_keeps_its_own_decimal_mark_where_training_had_both(trained, read):
+    records = trained(map("{},5".format, AMOUNTS))
+    assert read(records, "a;b\n1,5;1.234").inputs.tolist() == [[1.234, 1.5]]

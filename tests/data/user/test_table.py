@@ -371,3 +371,12 @@ def test_large_numbers_are_no_identifiers_and_keep_their_last_digit(load, kind):
         "cents": rng.normal(5e8, 1e7, 300).round(),
     }[kind]
     assert load(sample(300).assign(score=values)).records.inputs[:, 1].tolist() == values.tolist()
+
+
+def test_a_test_files_labels_fall_into_the_classes_of_training(load, tmp_path):
+    frame = FRAME.assign(approved=[*"abc"] * 20)
+    frame[1:3].assign(score=9).to_csv(tmp_path / "test.csv", index=False)
+    assert load(frame, positive=["a", "c"], test=tmp_path / "test.csv").test.label.tolist() == [
+        0,
+        1,
+    ]
