@@ -1,7 +1,7 @@
 """An adversary that tries its attack on a filter until the most corruption gets through."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
@@ -9,15 +9,8 @@ from fairlab.adversaries.mixed import mixed
 from fairlab.data.records import Records
 from fairlab.errors import InputError, suggest
 
-
-class Verdict(Protocol):
-    """What an adversary needs of a defense's `Selection`, which it may not import."""
-
-    @property
-    def kept(self) -> Sequence[int]: ...
-
-
-Filter = Callable[[Records], Verdict]
+Filter = Callable[[Records], Any]
+"""A defense. Of the `Selection` that it returns, the adversary reads which sources are `kept`."""
 
 
 def adaptive(

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fairlab.errors import InputError, suggest
-from fairlab.output.commands import tolerant_streams, with_spellings
-from fairlab.output.options import Listed, add_file_options
+from fairlab.output.commands import tolerant_streams
+from fairlab.output.options import COLUMN, COLUMNS, VALUES, table_parser, with_flags
 from fairlab.speed.garbage import lasting_imports
 from fairlab.store.cells import RESULT
 
@@ -30,7 +30,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         from fairlab.assess.card import read_run
         from fairlab.assess.gate import judge
         from fairlab.evaluation.assessment import statement
-        from fairlab.output.console import plain
 
     status, verdict, out, path = 0, "", options.out, Path(options.path[0]).expanduser()
     is_run = (path / RESULT).is_file()
@@ -52,8 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             title = "Model card" if is_run else "Fairness assessment"
             display.write(out, found, title=title, facts=facts, notes=notes, verdict=verdict)
     except InputError as error:
-        flags = {name: f"--{name.replace('_', '-')}" for name in vars(options)}
-        sys.exit(plain(with_spellings(str(error), flags)))
+        sys.exit(with_flags(error, vars(options)))
     except OSError as error:
         sys.exit(f"{out} can't be written: {error.strerror}. Choose another --out.")
     if options.json:
@@ -94,36 +92,24 @@ def _read_files(options: argparse.Namespace) -> "Findings":
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="python -m fairlab.assess",
-        usage="%(prog)s FILE... --protected COLUMN --prediction COLUMN [--target COLUMN] [options]",
-        description=__doc__,
-        epilog=_EXAMPLE,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    one: dict[str, Any] = {"metavar": "COLUMN"}
-    names: dict[str, Any] = one | {"nargs": "+", "action": Listed}
-    values: dict[str, Any] = names | {"metavar": "VALUE"}
+    usage = "--protected COLUMN --prediction COLUMN [--target COLUMN]"
+    parser = table_parser("assess", usage, __doc__, _EXAMPLE)
     add = parser.add_argument
     add("path", nargs="+", metavar="FILE", help="CSV, TSV, Parquet or Excel files, or a run")
-    add("--protected", help="the protected attribute, or several together", **names)
-    add("--target", help="the true label", **one)
-    add("--prediction", help="the decision", **one)
-    add("--score", help="the positive label's score, or one for each class", **names)
+    add("--target", help="the true label", **COLUMN)
+    add("--prediction", help="the decision", **COLUMN)
+    add("--score", help="the positive label's score, or one for each class", **COLUMNS)
     add("--threshold", type=float, help="without --prediction, the least positive score")
-    add("--positive", help="the positive labels and decisions", **values)
-    add("--weight", help="how much each row counts", **one)
-    add("--person", help="rows that share a value here count as one person", **one)
-    add("--strata", help="compare the groups only within each value of these", **names)
+    add("--positive", help="the positive labels and decisions", **VALUES)
+    add("--weight", help="how much each row counts", **COLUMN)
+    add("--person", help="rows that share a value here count as one person", **COLUMN)
+    add("--strata", help="compare the groups only within each value of these", **COLUMNS)
     add("--max-gap", type=_share, metavar="GAP", help="fail unless the gap is at most this")
     add("--min-ratio", type=_share, metavar="RATIO", help="fail unless the ratio is at least this")
     add("--constraint", default="demographic_parity", metavar="NAME", help="the bounds' criterion")
-    add("--json", action="store_true", help="print one JSON object instead of tables")
     add("--out", type=Path, metavar="PAGE.html", help="save a page with pictures")
     add("--overwrite", action="store_true", help="replace --out if it exists")
     add("--trust", action="append", default=[], metavar="CLASS", help="a run's own backbone")
-    add_file_options(parser.add_argument_group("what a file may be unable to say"))
     return parser
 
 

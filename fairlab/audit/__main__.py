@@ -4,11 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from fairlab.errors import InputError
-from fairlab.output.commands import tolerant_streams, with_spellings
-from fairlab.output.options import Listed, add_file_options
+from fairlab.output.commands import tolerant_streams
+from fairlab.output.options import COLUMN, COLUMNS, VALUES, table_parser, with_flags
 from fairlab.speed.allocator import keep_freed_memory
 from fairlab.speed.garbage import lasting_imports
 
@@ -30,19 +29,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         from fairlab.audit import folder, terminal
         from fairlab.audit.examination import audit
         from fairlab.data.user import table
-        from fairlab.output.console import plain
 
     keep_freed_memory()
     try:
         if out:
             folder.check(out, options["path"])
         dataset = table.load(**options, for_audit=True, verbatim=bool(out))
-        found = audit(dataset, method, bound, keep or ())
-        found = found.with_effects() if out else found
+        found = audit(dataset, method, bound, keep or (), with_effects=bool(out))
         saved = folder.write(out, found, dataset, options["source"]) if out else []
     except InputError as error:
-        flags = {name: f"--{name.replace('_', '-')}" for name in (*own, *options)}
-        sys.exit(plain(with_spellings(str(error), flags)))
+        sys.exit(with_flags(error, (*own, *options)))
     except OSError as error:
         sys.exit(f"The audit can't be written: {error}. Choose another folder with --out.")
     if as_json:
@@ -54,34 +50,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="python -m fairlab.audit",
-        usage="%(prog)s FILE... --target COLUMN [--protected COLUMN] [--source COLUMN] [options]",
-        description=__doc__,
-        epilog=_EXAMPLE,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    one: dict[str, Any] = {"metavar": "COLUMN"}
-    names: dict[str, Any] = {"metavar": "COLUMN", "nargs": "+", "action": Listed}
-    values: dict[str, Any] = names | {"metavar": "VALUE"}
-    sources: dict[str, Any] = names | {"metavar": "SOURCE"}
+    usage = "--target COLUMN [--protected COLUMN] [--source COLUMN]"
+    parser = table_parser("audit", usage, __doc__, _EXAMPLE)
     add = parser.add_argument
     add("path", nargs="+", metavar="FILE", help="CSV, TSV, Parquet or Excel files, or a folder")
-    add("--target", required=True, help="the label", **one)
-    add("--protected", help="the protected attribute, or several together", **names)
-    add("--source", help="who supplied each row (default: each file is a source)", **one)
-    add("--positive", help="the positive labels (default: each label is a class)", **values)
+    add("--target", required=True, help="the label", **COLUMN)
+    add("--source", help="who supplied each row (default: each file is a source)", **COLUMN)
+    add("--positive", help="the positive labels (default: each label is a class)", **VALUES)
     add("--defense", choices=["consensus", "flea"], default="consensus", help="default: consensus")
     add("--max-corrupted", type=int, metavar="N", help="consensus drops up to N, flea exactly N")
-    add("--keep", help="sources to keep, whatever is found", **sources)
-    add("--json", action="store_true", help="print one JSON object instead of tables")
+    add("--keep", help="names of sources to keep, whatever is found", **VALUES)
     add("--out", type=Path, metavar="DIR", help="save a page, suspect rows and kept rows")
-    add_file_options(of_files := parser.add_argument_group("what a file may be unable to say"))
-    add = of_files.add_argument
-    add("--ignore", help="columns that are no inputs", **names)
-    add("--person", help="rows that share a value here count as one person; or none", **one)
-    add("--numeric", help="columns to read as numbers", **names)
+    add("--ignore", help="columns that are no inputs", **COLUMNS)
+    add("--person", help="rows that share a value here count as one person; or none", **COLUMN)
+    add("--numeric", help="columns to read as numbers", **COLUMNS)
     return parser
 
 

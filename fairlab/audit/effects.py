@@ -39,17 +39,15 @@ class Effect:
     gap: Change | None  # between the groups that get a decision the most and the least often
 
 
-def effects_of_keeping(records: Records, suspects: list[int]) -> list[Effect | None]:
-    """One for each of `suspects`; None if too few rows are beyond suspicion to tell."""
-    if not suspects:
-        return []
+def effects_of_keeping(records: Records, suspects: list[int]) -> dict[int, Effect]:
+    """For each of `suspects`, or for none if too few rows are beyond suspicion to tell."""
     rng = stream(0, "effects")
     records = records[np.sort(rng.permutation(len(records))[:_MOST_ROWS])]
     is_sound = ~np.isin(records.source, suspects)
     is_held = is_sound & hold_out(records, _TEST_SHARE, rng)
     is_base, test = is_sound & ~is_held, records[is_held]
     if len(test) < _FEWEST_TESTED or len(np.unique(records.label[is_base])) < 2:
-        return [None] * len(suspects)
+        return {}
 
     from sklearn.exceptions import ConvergenceWarning  # slow to import
     from sklearn.linear_model import LogisticRegression
@@ -57,7 +55,7 @@ def effects_of_keeping(records: Records, suspects: list[int]) -> list[Effect | N
     encoder = Encoder.fit(records[is_base], with_group=False, with_ranks=False)
     features = (encoder.sparse if encoder.is_wide else encoder)(records.inputs, records.group)
     if not features.shape[1]:
-        return [None] * len(suspects)
+        return {}
     # A copy of a held-out row in a suspect source would make that source look helpful.
     is_unseen = ~np.isin(records.person, test.person)
 
@@ -67,8 +65,8 @@ def effects_of_keeping(records: Records, suspects: list[int]) -> list[Effect | N
         return model.predict(features[is_held])
 
     without = decisions(is_base)
-    kept = (decisions(is_base | (is_unseen & (records.source == source))) for source in suspects)
-    return [_effect(test, without, with_source, rng) for with_source in kept]
+    kept = {s: decisions(is_base | (is_unseen & (records.source == s))) for s in suspects}
+    return {source: _effect(test, without, kept[source], rng) for source in suspects}
 
 
 def _effect(

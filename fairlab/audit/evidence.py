@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from fairlab.audit.examination import Audit, Source
+from fairlab.audit.examination import Audit
 from fairlab.data.records import Column
 from fairlab.data.user.spelling import key
 from fairlab.defenses.consensus.findings import Comparison, Finding
@@ -13,11 +13,11 @@ _MOST_BARS = 8
 _SAMPLE = 20_000  # rows of the other sources
 
 
-def pictures(audit: Audit, source: Source, finding: Finding) -> list[Comparison]:
+def pictures(audit: Audit, finding: Finding) -> list[Comparison]:
     """The finding's own comparison, or else the values of its columns here and elsewhere."""
-    if finding.comparison:
-        return [_largest_differences(finding.comparison)]
-    records, is_own = audit.records, audit.rows_of([source])
+    if finding.picture:
+        return [_largest_differences(finding.picture)]
+    records, is_own = audit.records, audit.records.source == finding.source
     others = np.flatnonzero(audit.mask & ~is_own)
     parts = np.flatnonzero(is_own), others[:: 1 + len(others) // _SAMPLE], finding.rows
     return [

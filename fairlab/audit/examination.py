@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairlab.audit.effects import Effect, effects_of_keeping
-from fairlab.audit.remarks import flea_reasons, thin_groups
+from fairlab.audit.remarks import remarks
 from fairlab.data.records import Dataset, Records, Schema
 from fairlab.defenses.consensus import Verdicts, consensus
 from fairlab.defenses.consensus.findings import Finding
@@ -18,6 +18,11 @@ from fairlab.errors import InputError
 _SCALES = {
     "consensus": "A score above 1 is evidence that rows are wrong. A flagged source is kept.",
     "flea": "FLEA drops the highest scores, as many as it is told to, even if all are clean.",
+}
+_DISTANCES = {
+    "discrepancy": "Labels: their link to the inputs differs",
+    "disparity": "Protected attribute: its link to the inputs differs",
+    "disbalance": "Protected attribute: the groups' shares differ",
 }
 _CAVEAT = "A source that differs is not thereby proven wrong: it may have a different population."
 
@@ -52,7 +57,7 @@ class Source:
     base_rate: float | None
     groups: dict[str, Rates]
     findings: list[Finding]
-    effect: Effect | None = None
+    effect: Effect | None
 
     @property
     def verdict(self) -> str:
@@ -90,9 +95,7 @@ class Audit:
 
     @property
     def verdict(self) -> str:
-        kept, flagged = (
-            sum(getattr(s, field) for s in self.sources) for field in ("kept", "flagged")
-        )
+        kept, flagged = sum(s.kept for s in self.sources), sum(s.flagged for s in self.sources)
         rows = f"{self.mask.sum():,} of {len(self.mask):,} rows"
         said = f"{self.defense} keeps {kept} of {len(self.sources)} sources, with {rows}."
         if flagged:
@@ -119,17 +122,6 @@ class Audit:
             for name, share in left.items()
             if share < self.mask.mean() / 2
         ] + [_CAVEAT] * bool(self.suspects)
-
-    def rows_of(self, sources: Sequence[Source]) -> np.ndarray:
-        """(n,) a mask."""
-        return named([source.name for source in sources], self.schema.sources)[self.records.source]
-
-    def with_effects(self) -> "Audit":
-        """With what keeping each suspect does to a model, which takes a fit for each."""
-        suspects = [self.schema.sources.index(source.name) for source in self.suspects]
-        effects = effects_of_keeping(self.records, suspects)
-        measured = [replace(s, effect=e) for s, e in zip(self.suspects, effects, strict=True)]
-        return replace(self, sources=measured + self.sources[len(measured) :])
 
     def to_json(self) -> str:
         schema = self.schema
@@ -160,8 +152,9 @@ class Audit:
 
 
 def audit(
-    dataset: Dataset, defense: str, max_corrupted: int | None, keep: Sequence[str] = ()
+    dataset: Dataset, defense: str, bound: int | None, keep: Sequence[str], *, with_effects: bool
 ) -> Audit:
+    """What keeping each suspect does to a model takes a fit for each, so it must be asked for."""
     records, schema = dataset.records, dataset.records.schema
     if not schema.sources:
         raise InputError(
@@ -173,18 +166,14 @@ def audit(
             f"All rows come from {' or '.join(map(repr, schema.sources))}. It takes three or more "
             "sources for a majority to outvote one. Add sources, or name a finer source column."
         )
-    verdicts = _FILTERS[defense](records, max_corrupted=max_corrupted, keep=keep)
+    verdicts = (_flea if defense == "flea" else consensus)(records, max_corrupted=bound, keep=keep)
     scores, distances, reasons = verdicts.scores, verdicts.distances, verdicts.reasons
     assert scores is not None and distances is not None and reasons is not None
     kept, flagged = (np.isin(range(len(scores)), s) for s in (verdicts.kept, verdicts.flagged))
-    counts = cell_counts(records)
-    thin = thin_groups(schema, counts)
-    # A fault would pass for a trait of the people that a source serves.
-    described = [
-        [] if found else said
-        for found, said in zip(verdicts.findings, verdicts.descriptions, strict=True)
-    ]
+    counts, said = cell_counts(records), remarks(verdicts)
     order = np.lexsort((-scores, ~flagged, kept))
+    suspects = [s for s in order if flagged[s] or not kept[s]]
+    effects = effects_of_keeping(records, suspects) if with_effects and suspects else {}
     sources = [
         Source(
             name=schema.sources[s],
@@ -192,18 +181,18 @@ def audit(
             flagged=bool(flagged[s]),
             score=float(scores[s]),
             reason=reasons[s],
-            remarks=[] if s in verdicts.too_small else described[s] + thin[s],
-            too_small=s in verdicts.too_small,
+            remarks=said[s],
+            too_small=not verdicts.sources.large[s],
             rows=int(counts[s].sum()),
             base_rate=_base_rate(counts[s].sum(axis=0)),
             groups=Rates.by_group(counts[s], schema.groups),
             findings=verdicts.findings[s],
+            effect=effects.get(s),
         )
         for s in order
     ]
     before, after = (Rates.by_group(c.sum(0), schema.groups) for c in (counts, counts[kept]))
-    ranked = distances[np.ix_(order, order)]
-    mask = kept[records.source]
+    ranked, mask = distances[np.ix_(order, order)], kept[records.source]
     return Audit(defense, records, dataset.notes, sources, ranked, before, after, mask)
 
 
@@ -221,21 +210,23 @@ def _flea(records: Records, *, max_corrupted: int | None, keep: Sequence[str]) -
     spared = np.flatnonzero(named(keep, records.schema.sources)).tolist()
     selection, checked = flea(records, max_corrupted=max_corrupted, store=False), consensus(records)
     kept = sorted({*selection.kept, *spared})
-    reasons = [
-        " ".join(
-            ["Kept as you asked."] * (s in kept and s not in selection.kept)
-            + [reason, *(finding.text for finding in checked.findings[s])]
-        )
-        for s, reason in enumerate(flea_reasons(records, selection.parts, selection.kept))
-    ]
+    away = {name: matrix[:, selection.kept].mean(1) for name, matrix in selection.parts.items()}
+
+    def reason(source: int) -> str:
+        if source in selection.kept:
+            said = f"Among the {len(selection.kept)} nearest to a majority."
+        else:  # the distance in which it exceeds the kept ones' own the most
+            name = max(away, key=lambda n: away[n][source] - away[n][selection.kept].mean())
+            said = f"{_DISTANCES[name]} ({name} {away[name][source]:.2f})."
+            said = "Kept as you asked. " * (source in spared) + said
+        said += " Too small to judge." * (not checked.sources.large[source])
+        return " ".join([said, *(finding.text for finding in checked.findings[source])])
+
     return replace(
         checked,
         sets=(tuple(kept),),
         flagged=tuple(s for s in kept if checked.findings[s] or s not in selection.kept),
         scores=selection.scores,
         distances=selection.distances,
-        reasons=tuple(reasons),
+        reasons=tuple(map(reason, range(len(checked.findings)))),
     )
-
-
-_FILTERS = {"consensus": consensus, "flea": _flea}

@@ -40,8 +40,11 @@ def write(out: Path, audit: Audit, dataset: TableDataset, source: str | None) ->
     from fairlab.output.pages import write_page
     from fairlab.output.spreadsheets import write_csv
 
-    rows, is_kept = _with_sources(dataset, source), np.zeros(len(dataset.original), dtype=bool)
+    rows, is_kept = dataset.original, np.zeros(len(dataset.original), dtype=bool)
     is_kept[dataset.records.row[audit.mask]] = True
+    if source is None:  # each file was a source, so a last column says which one a row came from
+        source, names = evidence.unused("source", rows), pa.array(audit.schema.sources)
+        rows = rows.append_column(source, names.take(dataset.records.source))
     with Receipt(out, "audit").replacing() as draft:
         # Between commas, 7.317 would be read back as seven and a bit.
         kept, said = _write_rows(draft, rows, is_kept, ";" if dataset.has_decimal_commas else ",")
@@ -50,19 +53,9 @@ def write(out: Path, audit: Audit, dataset: TableDataset, source: str | None) ->
         suspects = evidence.suspect_rows(audit, dataset.original)
         write_csv(draft / "suspects.csv", suspects.to_pandas(types_mapper=pd.ArrowDtype))
         write_page(draft / "audit.html", "audit.html", **_page(audit))
-    column = source or rows.column_names[-1]
-    where = f"Kept rows: {out / kept.name} (to train on them, set dataset.source to {column!r})"
+    where = f"Kept rows: {out / kept.name} (to train on them, set dataset.source to {source!r})"
     said += [f"Rows most likely to be wrong: {out / 'suspects.csv'}"] * bool(len(suspects))
     return [*said, f"Page: {out / 'audit.html'}", where]
-
-
-def _with_sources(dataset: TableDataset, source: str | None) -> pa.Table:
-    """Where each file was a source, a last column says which one a row came from."""
-    rows, records = dataset.original, dataset.records
-    if source is None:
-        names = pa.array(records.schema.sources).take(records.source)
-        rows = rows.append_column(evidence.unused("source", rows), names)
-    return rows
 
 
 def _write_rows(
@@ -74,9 +67,7 @@ def _write_rows(
     from fairlab.output.spreadsheets import formulas
 
     is_text = all(pa.types.is_string(kind) for kind in rows.schema.types)
-    texts = chain(
-        [pa.array(rows.column_names)], (column.filter(is_kept) for column in rows.columns)
-    )
+    texts = chain([pa.array(rows.column_names)], (cells.filter(is_kept) for cells in rows.columns))
     runs = is_text and any(formulas(text) is not None for text in texts)
     if is_text and not runs:
         path, options = out / "kept.csv", csv.WriteOptions(delimiter=delimiter)
@@ -113,20 +104,15 @@ def _page(audit: Audit) -> dict[str, object]:
     mapped = [place for place in range(count) if place < half or place >= count - half]
     distances = audit.distances[mapped][:, mapped]
     largest = sorted(audit.before, key=lambda name: -audit.before[name].rows)
+
+    def pictured(source: Source, is_shown: bool) -> list[tuple[object, object]]:
+        return [(f, evidence.pictures(audit, f) if is_shown else []) for f in source.findings]
+
     return {
         "title": f"Audit of {count} sources",
         "audit": audit,
         "leading": _LEADING,
-        "suspects": [
-            (
-                s,
-                [
-                    (f, evidence.pictures(audit, s, f) if i < _MOST_PICTURED else [])
-                    for f in s.findings
-                ],
-            )
-            for i, s in enumerate(audit.suspects)
-        ],
+        "suspects": [(s, pictured(s, i < _MOST_PICTURED)) for i, s in enumerate(audit.suspects)],
         "kinds": Counter(f.kind for s in audit.suspects for f in s.findings).most_common(),
         "effect": tables.effect,
         "hidden_harm": tables.hidden_harm,

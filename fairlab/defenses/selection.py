@@ -21,8 +21,8 @@ class Selection:
     flagged: tuple[int, ...] = ()  # kept sources that a person should look at
 
     @classmethod
-    def keeping(cls, sources: Iterable[int], **evidence: Any) -> Self:
-        return cls((tuple(sorted(map(int, sources))),), **evidence)
+    def keeping(cls, kept: Iterable[int], **evidence: Any) -> Self:
+        return cls((tuple(sorted(map(int, kept))),), **evidence)
 
     @property
     def kept(self) -> list[int]:

@@ -36,7 +36,7 @@ class SourceFilter(BaseEstimator, ABC):
         self.scores_ = selection.scores
         self.kept_ = self.sources_[selection.kept]
         self.mask_ = np.isin(records.source, selection.kept)
-        self._set_attributes(selection)
+        self.__dict__.update(self._evidence(selection))
         return self
 
     @abstractmethod
@@ -44,8 +44,8 @@ class SourceFilter(BaseEstimator, ABC):
         """The filter as a defense, such as `FairDataModule` takes."""
 
     @abstractmethod
-    def _set_attributes(self, selection: Selection) -> None:
-        """Set the further attributes that this filter has after `fit`."""
+    def _evidence(self, selection: Selection) -> dict[str, Any]:
+        """The further attributes that this filter has after `fit`."""
 
 
 class FleaFilter(SourceFilter):
@@ -71,18 +71,10 @@ class FleaFilter(SourceFilter):
     def __call__(self, records: Records) -> Selection:
         from fairlab.defenses.flea import flea  # only this filter needs torch
 
-        return flea(
-            records,
-            max_corrupted=self.max_corrupted,
-            scores=self.scores,
-            combine=self.combine,
-            device=self.device,
-            store=False,
-        )
+        return flea(records, **self.get_params(), store=False)
 
-    def _set_attributes(self, selection: Selection) -> None:
-        for name in _DISTANCES:
-            setattr(self, f"{name}_", selection.parts.get(name))
+    def _evidence(self, selection: Selection) -> dict[str, Any]:
+        return {f"{name}_": selection.parts.get(name) for name in _DISTANCES}
 
 
 class ConsensusFilter(SourceFilter):
@@ -100,6 +92,5 @@ class ConsensusFilter(SourceFilter):
     def __call__(self, records: Records) -> Selection:
         return consensus(records, max_corrupted=self.max_corrupted, risk=self.risk)
 
-    def _set_attributes(self, selection: Selection) -> None:
-        self.flagged_ = self.sources_[list(selection.flagged)]
-        self.reasons_ = selection.reasons
+    def _evidence(self, selection: Selection) -> dict[str, Any]:
+        return {"flagged_": self.sources_[list(selection.flagged)], "reasons_": selection.reasons}

@@ -10,7 +10,7 @@ from fairlab.adversaries.attacks import ATTACKS
 from fairlab.adversaries.per_source import attack_each
 from fairlab.data.encoding import encoder
 from fairlab.defenses import distances as module
-from fairlab.defenses import pairs, whitened_rows
+from fairlab.defenses import pairs, samples
 from fairlab.defenses.distances import DISTANCES, distances
 from fairlab.defenses.features import features
 from fairlab.errors import InputError, Notice
@@ -47,7 +47,7 @@ def test_distances_equal_those_of_one_ordinary_fit_a_pair(attack):
 def test_memory_budgets_change_nothing(monkeypatch):
     whole = measured(records := attacked("flip_protected"))
     monkeypatch.setattr(pairs, "_HESSIAN_BUDGET", 80)
-    monkeypatch.setattr(whitened_rows, "_LOGIT_BUDGET", 1)
+    monkeypatch.setattr(pairs, "_LOGIT_BUDGET", 1)
     for name, matrix in measured(records).items():
         assert_allclose(matrix, whole[name], atol=0.01)
 
@@ -56,8 +56,8 @@ def test_memory_budgets_change_nothing(monkeypatch):
 def test_sparse_features_give_the_same_distances(monkeypatch, budget):
     dense = measured(records := attacked("flip_protected"))
     monkeypatch.setattr(encoder, "_WIDE", 0)
-    monkeypatch.setattr(whitened_rows, "_LOGIT_BUDGET", budget)
-    assert isinstance(whitened_rows.WhitenedSources.of(records, "cpu").rows[0].inputs, Product)
+    monkeypatch.setattr(pairs, "_LOGIT_BUDGET", budget)
+    assert isinstance(samples.Samples.of(records, "cpu").whole[0].inputs, Product)
     for name, matrix in measured(records).items():
         assert_allclose(matrix, dense[name], atol=0.01)
 

@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from fairlab.defenses.consensus.profiles import Profiles
 from fairlab.defenses.consensus.sources import Sources
 
 _CLIP = 4.0  # standard deviations, which bounds the say of one wild value
@@ -24,10 +23,6 @@ class Block:
     numbers: np.ndarray  # (n, numbers) float32
     levels: csr_array  # (n, d - numbers) indicators
     mean: np.ndarray  # (d,)
-
-    @classmethod
-    def of(cls, numbers: np.ndarray, levels: csr_array) -> Self:
-        return cls(numbers, levels, np.r_[numbers.sum(axis=0), levels.sum(axis=0)] / len(numbers))
 
     def times(self, rules: np.ndarray) -> np.ndarray:
         """(d, t) -> (n, t) centred scores."""
@@ -49,17 +44,18 @@ class CentredInputs:
     covariance: np.ndarray  # (d, d) within sources
 
     @classmethod
-    def of(cls, sources: Sources, profiles: Profiles) -> Self:
-        records, categories = sources.records, list(profiles.levels)
+    def of(cls, sources: Sources) -> Self:
+        records, profiles = sources.records, sources.profiles
+        categories, numbers = list(profiles.levels), profiles.numbers
         widths = [counts.shape[1] for counts in profiles.levels.values()]
         starts = np.cumsum([0, *widths, len(records.schema.label_levels)])
-        medians = profiles.at(50)
-        scale = sources.usual(profiles.spread)
-        scale = np.where(scale > 0, scale, sources.usual(profiles.at(100) - profiles.at(0)) / _CLIP)
+        lowest, medians, highest = (profiles.at(end)[:, numbers] for end in (0, 50, 100))
+        scale = sources.usual(spread := profiles.spread[:, numbers])
+        scale = np.where(scale > 0, scale, sources.usual(highest - lowest) / _CLIP)
         scale = np.where(scale > 0, scale, np.inf)
 
         # A rule fitted where a column hardly varies says little about a source where it does.
-        own_scales = np.fmax(scale, profiles.spread / _WIDEST)
+        own_scales = np.fmax(scale, spread / _WIDEST)
 
         def standardised(offsets: np.ndarray, scale: np.ndarray) -> np.ndarray:
             offsets /= scale
@@ -74,8 +70,9 @@ class CentredInputs:
             places = (np.fmax(codes, 0) + starts[:-1]).astype(np.int32).ravel()
             ends = np.arange(0, codes.size + 1, codes.shape[1], dtype=np.int32)
             levels = csr_array((marks, places, ends), shape=(len(rows), starts[-1]))
-            numbers = inputs.take(profiles.numbers, axis=1) if categories else inputs
-            return Block.of(standardised(numbers - median, own_scale), levels)
+            values = inputs.take(numbers, axis=1) if categories else inputs
+            values = standardised(values - median, own_scale)
+            return Block(values, levels, np.r_[values.sum(axis=0), levels.sum(axis=0)] / len(rows))
 
         blocks = list(map(block, sources.rows, medians, own_scales))
         means = np.array([block.mean for block in blocks])

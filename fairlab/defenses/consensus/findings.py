@@ -1,12 +1,12 @@
 """What a check reports about a source, and how much evidence that takes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 from scipy.special import ndtri
 
-PLAIN = 2.0  # the strength of a fault that is there or not, with no statistic to measure it
 _MOST_RISK = 0.4  # which keeps a limit above zero
 
 
@@ -38,11 +38,24 @@ class Finding:
     source: int
     kind: str  # a few fixed words, such as "other units"
     text: str  # a sentence for the data's owner
+    rows: np.ndarray  # the most suspect first
+    picture: Comparison | None = None  # unless the columns' own values show it
     gravity: Gravity = Gravity.ODD
-    strength: float = PLAIN  # the evidence, as a multiple of what this gravity takes
+    strength: float = 2.0  # the evidence, as a multiple of what this gravity takes; 2 if unmeasured
     columns: tuple[int, ...] = ()  # the inputs at fault
-    rows: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # the most suspect first
-    comparison: Comparison | None = None  # unless the columns' own values show it
+
+
+def graded(
+    odd: np.ndarray, grave: np.ndarray, gravity: Gravity
+) -> Iterator[tuple[int, int, Gravity, float]]:
+    """Each source with evidence above 1, and the place, gravity and strength of its gravest.
+
+    `odd` and `grave` are (sources, places), as multiples of what a flag and a drop take.
+    """
+    for source in np.flatnonzero(np.maximum(odd, grave).max(axis=1) > 1).tolist():
+        is_grave = grave[source].max() > 1
+        evidence = (grave if is_grave else odd)[source]
+        yield source, evidence.argmax(), gravity.only_if(is_grave), evidence.max()
 
 
 def strengths(deviations: np.ndarray, risk: float) -> np.ndarray:

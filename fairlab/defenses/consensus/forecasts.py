@@ -6,14 +6,13 @@ is judged takes part in neither step.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit, logit
 
-from fairlab.defenses.consensus.centred_inputs import CentredInputs
+from fairlab.defenses.consensus.centred_inputs import Block, CentredInputs
 from fairlab.defenses.consensus.sources import Sources
 
 BINS = 48
@@ -28,6 +27,7 @@ class Forecast:
     """For t classes. Of two, the second stands for both."""
 
     classes: list[int]
+    rows: list[np.ndarray]  # for each source (n,)
     marks: list[np.ndarray]  # for each source (n, t), whether a row is of the class
     bins: list[np.ndarray]  # for each source (n, t)
     people: np.ndarray  # (sources, t, BINS)
@@ -69,107 +69,76 @@ class Forecast:
             noise *= 1 + 1 / (whole**2 / (say**2).sum(axis=1).clip(1e-18) - 1).clip(1)
         return (say * each).sum(axis=1) / whole, noise
 
-    def least_likely(self, source: int) -> np.ndarray:
-        """The places of the rows whose class the inputs speak against, the least likely first."""
+    def suspects(self, source: int) -> np.ndarray:
+        """The rows whose class the inputs speak against, the least likely first."""
         chances, marks = self.chances(source), self.marks[source]
         if len(self.classes) == 1:
             chances, marks = np.hstack([1 - chances, chances]), np.hstack([~marks, marks])
         order = np.argsort(chances[marks], kind="stable")
-        return order[(chances < chances.mean(axis=0))[marks][order]]
+        return self.rows[source][order[(chances < chances.mean(axis=0))[marks][order]]]
 
 
 @dataclass(frozen=True)
 class Forecaster:
+    """The ridge regression that each source would fit alone. Their mean is a joint one."""
+
     sources: Sources
     design: CentredInputs
     classes: list[int]
     marks: list[np.ndarray]
-    width: int  # how many of the design's features it reads
+    moments: np.ndarray  # (sources, d, t) the covariances of the classes with the features
+    rules: np.ndarray  # (sources, d, t)
 
     @classmethod
-    def of_labels(cls, sources: Sources, design: CentredInputs) -> Self:
-        """From the inputs."""
-        count = len(sources.records.schema.label_levels)
-        return cls(sources, design, *_marks(sources, sources.records.label, count), design.inputs)
-
-    @classmethod
-    def of_groups(cls, sources: Sources, design: CentredInputs) -> Self:
-        """From the inputs and the label."""
-        count, width = len(sources.records.schema.groups), len(design.covariance)
-        return cls(sources, design, *_marks(sources, sources.records.group, count), width)
-
-    @cached_property
-    def moments(self) -> np.ndarray:
-        """(sources, width, t) the covariances of the classes with the features."""
+    def of(
+        cls, sources: Sources, design: CentredInputs, values: np.ndarray, count: int, width: int
+    ) -> Self:
+        """For the `values` (n,) of `count` classes, from the design's first `width` features."""
+        classes = [1] if count == 2 else list(range(count))
+        marks = [values[rows, None] == classes for rows in sources.rows]
 
         def moment(source: int) -> np.ndarray:
-            share = self.sources.weight[self.sources.rows[source]] / self.sources.sizes[source]
-            marks = self.marks[source]
-            return self.design.blocks[source].sums((marks - share @ marks) * share[:, None])
+            share, own = sources.weight[sources.rows[source]] / sources.sizes[source], marks[source]
+            return design.blocks[source].sums((own - share @ own) * share[:, None])
 
-        return np.array([moment(source)[: self.width] for source in range(len(self.sources))])
+        moments = np.array(list(map(moment, range(len(sources)))))
+        ridge, rules = _RIDGE + _RIDGE_ROWS / sources.sizes.sum(), np.zeros(moments.shape)
+        root = cho_factor(design.covariance[:width, :width] + ridge * np.eye(width))
+        solved = cho_solve(root, np.hstack(list(moments[:, :width])))
+        rules[:, :width] = np.hsplit(solved, len(sources))
+        return cls(sources, design, classes, marks, moments, rules)
 
-    @cached_property
-    def _root(self) -> np.ndarray:
-        ridge = _RIDGE + _RIDGE_ROWS / self.sources.sizes.sum()
-        within = self.design.covariance[: self.width, : self.width]
-        return np.linalg.cholesky(within + ridge * np.eye(self.width))
-
-    @cached_property
-    def _whitened(self) -> np.ndarray:
-        return self._solve(self.moments, "N")
-
-    @cached_property
-    def _rules(self) -> np.ndarray:
-        return self._solve(self._whitened, "T")
-
-    def _solve(self, values: np.ndarray, trans: str) -> np.ndarray:
-        flat = np.hstack(list(values))
-        solved = solve_triangular(self._root, flat, lower=True, trans=trans) if flat.size else flat
-        return np.array(np.hsplit(solved, len(values)))
-
-    def directions(self) -> np.ndarray:
-        """(sources, k) unit vectors, which are close where two sources would fit the same rule."""
-        flat = self._whitened.reshape(len(self.sources), -1)
-        return flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-12)
+    def agreement(self) -> np.ndarray:
+        """(sources, sources) the correlation between the scores of each two sources' own rules."""
+        products = np.tensordot(self.moments, self.rules, ((1, 2), (1, 2)))
+        lengths = np.sqrt(products.diagonal()) + 1e-12
+        return products / np.outer(lengths, lengths)
 
     def forecast(self, trusted: np.ndarray) -> Forecast:
-        sizes = self.sources.sizes
+        rows, sizes, means = self.sources.rows, self.sources.sizes, self.design.means
         say = trusted * np.minimum(sizes, np.median(sizes[trusted]))
-        rules = _of_the_others(self._rules, say)
-        spreads = np.sqrt(
-            np.einsum("sdt,sdt->st", rules, _of_the_others(self.moments, say)).clip(1e-12)
-        )
-        means = self.design.means[:, : self.width]
+        rules, moments = _of_the_others(self.rules, say), _of_the_others(self.moments, say)
+        spreads = np.sqrt(np.einsum("sdt,sdt->st", rules, moments).clip(1e-12))
         lift = np.einsum("sd,sdt->st", means - _of_the_others(means, say), rules)
-        rules = np.pad(rules, [(0, 0), (0, len(self.design.covariance) - self.width), (0, 0)])
 
-        bins = [
-            _binned(b.times(r), s)
-            for b, r, s in zip(self.design.blocks, rules, spreads, strict=True)
-        ]
-        weights = (self.sources.weight[rows] for rows in self.sources.rows)
-        people, hits = np.stack(list(map(tally, bins, self.marks, weights)), axis=1)
+        bins = list(map(_binned, map(Block.times, self.design.blocks, rules), spreads))
+        weights = (self.sources.weight[own] for own in rows)
+        people, hits = np.stack(list(map(_tally, bins, self.marks, weights)), axis=1)
         rates = hits.sum(axis=2, keepdims=True) / sizes[:, None, None]
         shares = people / sizes[:, None, None]
         # Each source's own rate is taken out, or a bin that one source fills would show only that.
         excess = _of_the_others(hits / sizes[:, None, None] - rates * shares, say)
         excess /= _of_the_others(shares, say) + _BIN_PRIOR / say.sum()
-        chance = _of_the_others(rates, say) + excess
-        return Forecast(self.classes, self.marks, bins, people, hits, chance.clip(0, 1), lift)
+        chance = (_of_the_others(rates, say) + excess).clip(0, 1)
+        return Forecast(self.classes, rows, self.marks, bins, people, hits, chance, lift)
 
 
-def tally(bins: np.ndarray, marks: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def _tally(bins: np.ndarray, marks: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """(n, t), (n, t) and (n,) -> (2, t, BINS): all people, and those of the class."""
     count = bins.shape[1]
     cells = (2 * (bins + BINS * np.arange(count)) + marks).ravel()
     sums = np.bincount(cells, np.repeat(weight, count), 2 * count * BINS).reshape(count, BINS, 2)
     return np.stack([sums.sum(axis=2), sums[..., 1]])
-
-
-def _marks(sources: Sources, values: np.ndarray, count: int) -> tuple[list[int], list[np.ndarray]]:
-    classes = [1] if count == 2 else list(range(count))
-    return classes, [values[rows, None] == classes for rows in sources.rows]
 
 
 def _of_the_others(values: np.ndarray, say: np.ndarray) -> np.ndarray:

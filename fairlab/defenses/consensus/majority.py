@@ -58,9 +58,8 @@ class Offsets:
         spread = np.sqrt(_blend(_but_one(excess), _but_one(say), expected))
         spread = np.minimum(spread, np.maximum(statistics.widest, 1.5 * statistics.expected))
         # Rows that resemble each other, as in a family, make sampling noise larger than it seems.
-        inflation = _blend(_but_one(squares * precision) / 2, _but_one(precision > 0) / 2, 1).clip(
-            1
-        )
+        scatter, count = _but_one(squares * precision), _but_one(precision > 0)
+        inflation = _blend(scatter / 2, count / 2, 1).clip(1)
         others = _but_one(precision) + 1e-6
         centre, error = _but_one(precision * values) / others, inflation / others
         return cls(values - centre, centre, inflation * statistics.noise + error, error, spread)
@@ -88,12 +87,12 @@ def agreeing(statistics: Statistics, voters: np.ndarray) -> np.ndarray:
         members |= joining
 
 
-def like_minded(directions: np.ndarray, voters: np.ndarray) -> np.ndarray:
+def like_minded(agreement: np.ndarray, voters: np.ndarray) -> np.ndarray:
     """(sources,) the bare majority of the voters whose least agreeing member agrees the most.
 
-    `directions` is (sources, k). A clique has to take in a sound source to be a majority.
+    `agreement` is (sources, sources). A clique has to take in a sound source to be a majority.
     """
-    agreement = directions[voters] @ directions[voters].T
+    agreement = agreement[np.ix_(voters, voters)]
     count = len(agreement)
     # Each candidate starts as one source's nearest, and then trades its worst members for better.
     scores = agreement[np.argsort(-np.median(agreement, axis=1))[:: 1 + count // _CANDIDATES]]

@@ -61,12 +61,15 @@ class Relations:
     gaps: Offsets | None = None  # (sources, groups x classes) a group's rate against the rest's
 
     @classmethod
-    def of(cls, sources: Sources, design: CentredInputs) -> Self:
+    def of(cls, sources: Sources) -> Self:
         """A bare majority fits the first rules, and all that are not far from it the second."""
-        forecasters = [Forecaster.of_labels(sources, design)]
-        if len(sources.records.schema.groups) > 1:
-            forecasters.append(Forecaster.of_groups(sources, design))
-        trusted = like_minded(np.hstack([f.directions() for f in forecasters]), sources.voters)
+        design, records = CentredInputs.of(sources), sources.records
+        classes, groups = len(records.schema.label_levels), len(records.schema.groups)
+        forecasters = [Forecaster.of(sources, design, records.label, classes, design.inputs)]
+        if groups > 1:  # which are forecast from the label too
+            width = len(design.covariance)
+            forecasters.append(Forecaster.of(sources, design, records.group, groups, width))
+        trusted = like_minded(np.sum([f.agreement() for f in forecasters], 0), sources.voters)
         for _ in range(2):
             remoteness = _remoteness(sources, design, trusted)
             diversity = np.median(remoteness[trusted])
@@ -77,9 +80,7 @@ class Relations:
                 _link(forecast, trusted, spread, variety, slight)
                 for forecast, slight in zip(forecasts, _SLIGHT_LINKS, strict=False)
             ]
-            parts += [
-                _gaps(sources, forecasts[0].levelled(), groups, spread) for groups in forecasts[1:]
-            ]
+            parts += [_gaps(sources, forecasts[0], other, spread) for other in forecasts[1:]]
             joined = Statistics.joined(parts)
             is_reversed = reversal(*forecasts[0].contrast(forecasts[0].hits)) > 1
             voters = sources.voters & (trusted | ~is_reversed)
@@ -96,6 +97,11 @@ class Relations:
         """The deviation that shows a relation to be broken. Real populations have long tails."""
         return limit(risk, tests) * (1 + _MARGIN * self.variety)
 
+    def allowed(self, alike: float, diverse: float, other_people: float) -> np.ndarray:
+        """(sources,) a limit that widens with the sources' variety, and with each one's shift."""
+        usual = alike + self.variety * (diverse - alike)
+        return usual + self.population_shift * (other_people - usual)
+
     def is_precise(self, noise: np.ndarray) -> np.ndarray:
         """Whether a statistic rests on enough rows to drop a source."""
         return np.sqrt(noise) < np.interp(self.variety, (0, 1), _VAGUE)
@@ -104,10 +110,8 @@ class Relations:
         """(sources, sources) between the sources' deviations, for display."""
         parts = self.labels.offsets, self.groups and self.groups.offsets, self.gaps
         points = np.hstack([part.deviations for part in parts if part])
-        squares = (points**2).sum(axis=1)
-        distances = np.sqrt((squares + squares[:, None] - 2 * points @ points.T).clip(0))
-        np.fill_diagonal(distances, 0)
-        return distances
+        squares = (products := points @ points.T).diagonal()
+        return np.sqrt((squares + squares[:, None] - 2 * products).clip(0))
 
 
 def reversal(seen: np.ndarray, noise: np.ndarray, errors: float = 0) -> np.ndarray:
@@ -133,6 +137,7 @@ def _link(
 
 def _gaps(sources: Sources, labels: Forecast, groups: Forecast, spread: float) -> Statistics:
     """By how much a group's labels exceed the forecast, less the same for the rest."""
+    labels = labels.levelled()
 
     def measure(source: int) -> np.ndarray:
         weight, member = sources.weight[sources.rows[source], None], groups.marks[source]

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from fairlab.data.copies import are_plainly_distinct, frequencies, numbered, row_hashes
+from fairlab.data.copies import frequencies
 from fairlab.data.records import Column, Records
-from fairlab.defenses.consensus.findings import Comparison
+from fairlab.defenses.consensus.findings import Finding
+from fairlab.defenses.consensus.profiles import Profiles
 from fairlab.defenses.features import features
 
 TOO_SMALL = 30  # people
@@ -19,7 +20,7 @@ FEWEST_VOTERS = 3
 class Sources:
     records: Records  # a table: pictures have been reduced to a few numbers
     rows: list[np.ndarray]  # each source's
-    pattern: np.ndarray  # (n,) a number from 0, shared by rows that are equal in every column
+    profiles: Profiles
     weight: np.ndarray  # (n,) adds up to 1 for each person in each source
     twins: tuple[int, ...] = ()  # sources whose vote would be another's second
     faulty: tuple[int, ...] = ()  # those that a fault has cost their vote
@@ -31,27 +32,21 @@ class Sources:
             columns = tuple(Column(f"component {j}") for j in range(inputs.shape[1]))
             schema = replace(records.schema, columns=columns)
             records = records.replace(inputs=inputs, schema=schema)
-        pattern = np.arange(len(records))
-        if not are_plainly_distinct(records.inputs):
-            pattern = numbered(row_hashes(records.inputs, records.label, records.group))
-        weight = 1 / occurrences(records.person, records.source)
-        return cls(records, records.rows_by_source(), pattern, weight)
+        rows, weight = records.rows_by_source(), 1 / occurrences(records.person, records.source)
+        return cls(records, rows, Profiles.of(records, rows), weight)
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    def counting_once(self, times: np.ndarray) -> Self:
-        """With up to `times` (sources,) equal rows of a source taken for one person."""
-        if times.max() == 1:
-            return self
-        source = self.records.source
-        copies = np.minimum(occurrences(self.pattern, source), times[source])
-        return replace(self, weight=np.minimum(self.weight, 1 / copies))
 
     @cached_property
     def sizes(self) -> np.ndarray:
         """(sources,) people."""
         return np.bincount(self.records.source, self.weight, len(self))
+
+    @property
+    def known(self) -> np.ndarray:
+        """(sources, columns) the people that have a value."""
+        return self.profiles.filled * self.sizes[:, None]
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -105,17 +100,11 @@ class Sources:
 
         return np.where(count > 0, (at((count - 1) // 2) + at(count // 2)) / 2, np.nan)
 
-    def rates_by_group(self, source: int, label: int) -> Comparison:
-        schema, cells = (
-            self.records.schema,
-            (self.cells[source], self.cells[self.others(source)].sum(0)),
-        )
-        with np.errstate(invalid="ignore"):
-            here, elsewhere = (counts[:, label] / counts.sum(axis=1) for counts in cells)
-        title = f"Rows with {schema.label_name} = {schema.label_levels[label]}"
-        if len(schema.groups) == 1:
-            return Comparison(title, ("",), here, elsewhere)
-        return Comparison(f"{title}, by {schema.group_name}", schema.groups, here, elsewhere)
+    def about(self, source: int, column: int, kind: str, said: str, **evidence: Any) -> Finding:
+        """A finding in one column, and in all of the source's rows unless `evidence` names some."""
+        text = f"Inputs: column {self.records.schema.columns[column].name!r} {said}."
+        evidence.setdefault("rows", self.rows[source])
+        return Finding(source, kind, text, columns=(column,), **evidence)
 
 
 def occurrences(values: np.ndarray, source: np.ndarray) -> np.ndarray:

@@ -89,9 +89,16 @@ def test_a_source_of_one_label_is_dropped_even_where_the_other_is_rare(label):
     assert found(relabelled(records, 3, lambda y: label)) == {3: ("dropped", "one label")}
 
 
-def test_a_source_whose_inputs_explain_its_one_label_is_kept():
-    records = relabelled(changed(pool([60] + [400] * 5), 0, 0, lambda x: x - 6), 0, lambda y: 0)
+@pytest.mark.parametrize("rows", [60, 150])
+def test_a_source_whose_inputs_explain_its_one_label_is_kept(rows):
+    records = relabelled(changed(pool([rows] + [400] * 5), 0, 0, lambda x: x - 6), 0, lambda y: 0)
     assert 0 in consensus(records).kept
+
+
+def test_inputs_that_only_make_a_rare_label_rarer_do_not_explain_its_absence():
+    records = changed(pool([3000] * 5, offsets=-5), 0, 0, lambda x: x - 1)
+    assert found(records) == {}
+    assert found(relabelled(records, 0, lambda y: 0)) == {0: ("dropped", "one label")}
 
 
 def test_a_group_that_has_lost_its_positives_is_named():

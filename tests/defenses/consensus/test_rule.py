@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fairlab.adversaries.attacks import ATTACKS
+from fairlab.audit.remarks import remarks
 from fairlab.data.builtin import folktables, toy_faces
 from fairlab.data.splits import cut_into_sources
 from fairlab.defenses.consensus import consensus
@@ -60,13 +61,13 @@ def test_a_source_that_serves_other_people_is_described_and_kept(serves, words, 
     chance = np.random.default_rng(seed).random(len(records))
     verdicts = consensus(records[(records.source < 5) | serves(records, chance)])
     assert 5 in verdicts.kept and not verdicts.findings[5]
-    assert words in " ".join(verdicts.descriptions[5])
+    assert words in " ".join(remarks(verdicts)[5])
 
 
 def test_like_sources_are_not_described_as_different_for_a_column_with_two_peaks():
     records = pool([200] * 10)
     verdicts = consensus(records.replace(inputs=np.tanh(20 * records.inputs)))
-    assert not any(verdicts.descriptions)
+    assert not any(remarks(verdicts))
 
 
 def test_a_source_too_small_to_judge_is_flagged_and_not_dropped():
@@ -180,7 +181,7 @@ def test_any_input_leaves_a_majority_with_finite_scores(seed):
     selection = consensus(records)
     assert len(selection.kept) > count / 2
     assert np.isfinite(selection.scores).all() and np.isfinite(selection.distances).all()
-    assert "nan" not in " ".join(map(" ".join, (selection.reasons, *selection.descriptions)))
+    assert "nan" not in " ".join(map(" ".join, (selection.reasons, *remarks(selection))))
 
 
 @pytest.mark.parametrize(

@@ -8,30 +8,24 @@ from sklearn.metrics import roc_auc_score
 from fairlab.defenses.consensus.centred_inputs import CentredInputs
 from fairlab.defenses.consensus.findings import strengths, two_sided
 from fairlab.defenses.consensus.forecasts import RANK_SPREAD
-from fairlab.defenses.consensus.majority import Offsets, Statistics, outlyingness
-from fairlab.defenses.consensus.profiles import Profiles
+from fairlab.defenses.consensus.majority import Offsets, Statistics, like_minded, outlyingness
 from fairlab.defenses.consensus.relations import Relations
 from fairlab.defenses.consensus.sources import Sources
 from tests.defenses.consensus.pools import pool
 from tests.examples import table
 
 
-def designed(records):
-    sources = Sources.of(records)
-    return sources, CentredInputs.of(sources, Profiles.of(sources))
-
-
 def test_the_link_of_labels_is_the_auc_of_the_others_rule():
     records = pool([400] * 3)
     schema = replace(records.schema, columns=records.schema.columns[:1])
     records = records.replace(schema=schema, inputs=records.inputs[:, :1])
-    seen = Relations.of(*designed(records)).labels.seen
+    seen = Relations.of(Sources.of(records)).labels.seen
     aucs = [roc_auc_score(records.label[r], records.inputs[r]) for r in records.rows_by_source()]
     np.testing.assert_allclose(0.5 + RANK_SPREAD * seen, aucs, atol=0.005)
 
 
 def test_the_covariance_is_that_of_the_dense_features_within_sources():
-    _, design = designed(table(500))
+    design = CentredInputs.of(Sources.of(table(500)))
     blocks = [np.hstack([block.numbers, block.levels.toarray()]) for block in design.blocks]
     centred = np.vstack([block - block.mean(axis=0) for block in blocks])
     np.testing.assert_allclose(design.covariance, np.cov(centred.T, bias=True), atol=1e-5)
@@ -76,3 +70,10 @@ def test_a_tight_clique_does_not_pass_for_the_majority():
     points = np.random.default_rng(0).normal(size=(21, 3))
     points[:10] = [20, 0, 0]
     assert outlyingness(points)[:10].min() > outlyingness(points)[10:].max()
+
+
+def test_a_minority_that_agrees_perfectly_does_not_fit_the_first_rules():
+    points = np.random.default_rng(0).normal([0, 3, 0], size=(21, 3))
+    points[:10] = [20, 0, 0]
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    assert like_minded(points @ points.T, np.ones(21, bool)).tolist() == [False] * 10 + [True] * 11

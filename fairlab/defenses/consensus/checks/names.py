@@ -34,7 +34,7 @@ def misspelt_names(sources: Sources) -> Iterator[Finding]:
         )
         share = sizes[source] / (sizes[source] + sizes[other])
         picture = Comparison.of_one("Rows under either name", share, 1 - share)
-        yield Finding(source, "misspelt name", text, rows=sources.rows[source], comparison=picture)
+        yield Finding(source, "misspelt name", text, sources.rows[source], picture)
 
 
 def _is_slip(name: str, other: str, rows: int, other_rows: int) -> bool:

@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 
 from fairlab.defenses.consensus.findings import Finding, Gravity
-from fairlab.defenses.consensus.profiles import Profiles
 from fairlab.defenses.consensus.sources import Sources
 
 _LEAST_DISTANCE, _GRAVE_DISTANCE = 0.25, 1.0  # in standard deviations of the column
@@ -16,26 +15,26 @@ _FEWEST_VALUES = 5  # two columns of fewer, such as 0 and 1, look alike for othe
 Swap = tuple[int, int, int, bool]  # a source, two columns, and whether it is beyond doubt
 
 
-def swapped_columns(sources: Sources, profiles: Profiles) -> Iterator[Finding]:
+def swapped_columns(sources: Sources) -> Iterator[Finding]:
     columns = sources.records.schema.columns
-    for source, a, b, is_sure in (*_numbers(sources, profiles), *_categories(sources, profiles)):
+    for source, a, b, is_sure in (*_numbers(sources), *_categories(sources)):
         text = (
             f"Inputs: columns {columns[a].name!r} and {columns[b].name!r} seem to be swapped: "
             "each looks as the other does elsewhere."
         )
-        found = source, "swapped columns", text, Gravity.OUTVOTED.only_if(is_sure)
-        yield Finding(*found, columns=(a, b), rows=sources.rows[source])
+        rows, gravity = sources.rows[source], Gravity.OUTVOTED.only_if(is_sure)
+        yield Finding(source, "swapped columns", text, rows, gravity=gravity, columns=(a, b))
 
 
-def _numbers(sources: Sources, profiles: Profiles) -> Iterator[Swap]:
+def _numbers(sources: Sources) -> Iterator[Swap]:
     """The distance between two distributions is the mean gap between their percentiles."""
-    here = profiles.percentiles[..., 1:-1]
-    usual, spread = sources.usual(here), sources.usual(profiles.spread)
+    here, own_spread = sources.profiles.inner, sources.profiles.spread
+    usual, spread = sources.usual(here), sources.usual(own_spread)
     distance = abs(here - usual).mean(axis=2)
-    chance = _STANDARD_ERRORS / np.sqrt(profiles.people[:, profiles.numbers].clip(1))
+    chance = _STANDARD_ERRORS / np.sqrt(sources.known.clip(1))
     allowed = spread * (_LEAST_DISTANCE + chance) + sources.elsewhere(distance)
     is_rich = (np.diff(usual) > 0).sum(axis=1) + 1 >= _FEWEST_VALUES
-    is_off = (distance > allowed) & (spread > 0) & (profiles.spread > 0)
+    is_off = (distance > allowed) & (spread > 0) & (own_spread > 0)
     for source in np.flatnonzero(is_off.sum(axis=1) > 1).tolist():
         off = np.flatnonzero(is_off[source])
         across = abs(here[source, off, None] - usual[off]).mean(axis=2)  # (off, off)
@@ -45,16 +44,16 @@ def _numbers(sources: Sources, profiles: Profiles) -> Iterator[Swap]:
             pair = off[[a, b]]
             if a < b and left[b].argmin() == a and left[a, b] < 1 / 3 and is_rich[pair].any():
                 is_sure = (distance[source, pair] > _GRAVE_DISTANCE * spread[pair]).all()
-                yield source, profiles.numbers[pair[0]], profiles.numbers[pair[1]], is_sure
+                yield source, off[a], off[b], is_sure
 
 
-def _categories(sources: Sources, profiles: Profiles) -> Iterator[Swap]:
+def _categories(sources: Sources) -> Iterator[Swap]:
     """Most of a source's values in each column are, elsewhere, values of the other column."""
-    names = {j: np.array(sources.records.schema.columns[j].levels) for j in profiles.levels}
-    is_usual = {j: sources.usual(counts) > 0 for j, counts in profiles.levels.items()}
+    names = {j: np.array(sources.records.schema.columns[j].levels) for j in sources.profiles.levels}
+    is_usual = {j: sources.usual(counts) > 0 for j, counts in sources.profiles.levels.items()}
 
     def mostly(column: int, levels: np.ndarray | bool) -> np.ndarray:
-        counts = profiles.levels[column]
+        counts = sources.profiles.levels[column]
         return counts[:, levels & ~is_usual[column]].sum(axis=1) > counts.sum(axis=1) / 2
 
     def looks_like(column: int, other: int) -> np.ndarray:
