@@ -110,8 +110,10 @@ def test_a_wrong_unit_in_one_source_costs_no_other_its_place(audit, shared, file
     assert audit(file, *roles)["dropped"] == ["education"]
 
 
-def test_a_named_source_is_kept_and_flagged_whatever_is_found(audit, file):
-    found = audit(file, *ROLES, "--keep", "south")
+@pytest.mark.parametrize("options", [(), ("--defense", "flea", "--max-corrupted", 1)])
+def test_a_named_source_is_kept_and_flagged_whatever_is_found(audit, file, options):
+    found = audit(file, *ROLES, *options, "--keep", "south")
+    assert found["sources"][0]["reason"].startswith("Kept as you asked. Labels")
     assert (found["dropped"], found["flagged"], len(found["kept"])) == ([], ["south"], 5)
     with pytest.raises(SystemExit, match=r"Did you mean 'south'.*--keep"):
         audit(file, *ROLES, "--keep", "suoth")

@@ -64,6 +64,11 @@ def test_a_source_that_serves_other_people_is_described_and_kept(serves, words, 
     assert words in " ".join(remarks(verdicts)[5])
 
 
+def test_a_fault_is_not_described_as_a_different_population():
+    verdicts = consensus(attacked(pool([900] * 5), [2], "flip_protected"))
+    assert verdicts.findings[2] and not remarks(verdicts)[2]
+
+
 def test_like_sources_are_not_described_as_different_for_a_column_with_two_peaks():
     records = pool([200] * 10)
     verdicts = consensus(records.replace(inputs=np.tanh(20 * records.inputs)))

@@ -6,7 +6,7 @@ from scipy.stats import false_discovery_control, norm
 from sklearn.metrics import roc_auc_score
 
 from fairlab.defenses.consensus.centred_inputs import CentredInputs
-from fairlab.defenses.consensus.findings import strengths, two_sided
+from fairlab.defenses.consensus.findings import Gravity, graded, strengths, two_sided
 from fairlab.defenses.consensus.forecasts import RANK_SPREAD
 from fairlab.defenses.consensus.majority import Offsets, Statistics, like_minded, outlyingness
 from fairlab.defenses.consensus.relations import Relations
@@ -45,6 +45,12 @@ def test_findings_are_those_of_benjamini_and_hochberg():
     expected = false_discovery_control(norm.sf(deviations)) < 0.1
     assert 1 < expected.sum() < 50
     np.testing.assert_array_equal(strengths(deviations, 0.1) > 1, expected)
+
+
+def test_evidence_for_a_drop_comes_before_stronger_evidence_for_a_flag():
+    odd, grave = np.array([[[5, 3], [4, 0], [1, 0]], [[0, 2], [1, 0], [0, 0]]])
+    found = list(graded(odd, grave, Gravity.FAULT))
+    assert found == [(0, 1, Gravity.FAULT, 2), (1, 0, Gravity.ODD, 4)]
 
 
 def test_a_test_in_either_direction_errs_as_often_as_its_risk_says():
