@@ -62,10 +62,8 @@ def read_delimited(path: Path, expected: set[str], layout: Layout) -> Sheet:
             for name, *cells in zip(map(str.strip, names), *body, strict=True)
         ]
     sheet = _parse(raw, above, delimiter, mark, types)
-    marks = Marks(mark, usual="." if delimiter in ", " else "")
-    return replace(
-        sheet, cells=sheet.cells.rename_columns(names), marks=marks, notes=notes + titles
-    )
+    cells, marks = sheet.cells.rename_columns(names), Marks(mark, "." if delimiter in ", " else "")
+    return replace(sheet, cells=cells, marks=marks, notes=notes + titles)
 
 
 def _as_windows(error: Any) -> tuple[str, int]:

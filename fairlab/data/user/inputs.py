@@ -76,18 +76,9 @@ def infer(
 
 
 def conform(pool: Pool, columns: Sequence[Column]) -> tuple[np.ndarray, Notes]:
-    """New rows as (n, columns) float64 in the terms of training. An unseen category is NaN.
-
-    A column has training's decimal mark, unless its file is plainly written another way.
-    """
+    """New rows as (n, columns) float64 in the terms of training. An unseen category is NaN."""
     trained = {spelling.key(column.name): column.decimal for column in columns if column.decimal}
-    marks = (
-        replace(m, by_column={**trained, **m.by_column})
-        if m.settled in ("", *trained.values())
-        else m
-        for m in pool.marks
-    )
-    pool = replace(pool, marks=tuple(marks))
+    pool = replace(pool, marks=tuple(marks.as_in_training(trained) for marks in pool.marks))
     notes, matrix = side_by_side(partial(_conformed, pool), columns, len(pool))
     return matrix, tuple(filter(None, notes))
 

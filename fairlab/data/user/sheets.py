@@ -1,7 +1,7 @@
 """One file's cells, what its user says about them, and where its header is."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -57,6 +57,11 @@ class Marks:
     settled: str = ""  # by the user, or by the file's numbers
     usual: str = "."  # in files of its kind
     by_column: Mapping[str, str] = field(default_factory=dict)  # under the columns' keys
+
+    def as_in_training(self, by_column: Mapping[str, str]) -> Self:
+        """With training's mark for each column, unless this file is plainly written another way."""
+        is_alike = self.settled in ("", *by_column.values())
+        return replace(self, by_column={**by_column, **self.by_column}) if is_alike else self
 
 
 @dataclass(frozen=True)
