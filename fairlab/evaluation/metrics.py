@@ -5,8 +5,7 @@ counts leave undefined is None.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -57,34 +56,27 @@ def summarise(
     Of more than two `classes`, each is set against the rest, and a gap is the largest of any class.
     """
     kinds, present = compared_classes(len(counts[0])), counts.any((1, 2))
-    shares = {
+    shares = {  # each (compared classes, groups)
         key: Cells.of([(rate, k) for k in kinds], len(counts[0])).shares(counts)
         for key, rate in _KEYS.items()
     }
-    tables = [
-        [{key: defined(values[k, g]) for key, values in shares.items()} for k in range(len(kinds))]
-        for g in range(len(counts))
-    ]
 
     def gap(*keys: str) -> float | None:
         return defined(gaps(np.vstack([shares[key][:, present] for key in keys])))
 
     groups = {}
-    for name, table, rates in zip(names, counts, tables, strict=True):
+    for g, (name, table) in enumerate(zip(names, counts, strict=True)):
+        rates = [{key: defined(shares[key][k, g]) for key in _KEYS} for k in range(len(kinds))]
         by_class = {"classes": dict(zip(classes or map(str, kinds), rates, strict=False))}
         groups[name] = {"count": int(table.sum()), **(by_class if rates[1:] else rates[0])}
         groups[name]["accuracy"] = _share(table.trace(), table.sum())
-    total = counts.sum(0)
-    recalls = [
-        right / rows for right, rows in zip(total.diagonal(), total.sum(1), strict=True) if rows
-    ]
     decided = [] if kinds[1:] else shares["positive_rate"][0, present].tolist()
     hits, sizes = counts.diagonal(axis1=1, axis2=2), counts.sum(axis=2)  # by group and label
     return {
-        "accuracy": _share(total.trace(), total.sum()),
+        "accuracy": _share(hits.sum(), sizes.sum()),
         "worst_group_accuracy": min((hits[sizes > 0] / sizes[sizes > 0]).tolist(), default=None),
-        "balanced_accuracy": float(np.mean(recalls)) if recalls[1:] else None,
-        "majority_accuracy": _share(total.sum(1).max(), total.sum()),
+        "balanced_accuracy": balanced_accuracy(counts.sum(0)),
+        "majority_accuracy": _share(sizes.sum(0).max(), sizes.sum()),
         "dp_gap": gap("positive_rate"),
         "dp_ratio": _share(min(decided), max(decided)) if decided[1:] else None,
         "equal_opportunity_gap": gap("true_positive_rate"),
@@ -95,7 +87,7 @@ def summarise(
 
 def log_loss(scores: np.ndarray, rows: Records) -> float:
     """The mean cross-entropy of the scores (n, K)."""
-    losses = np.logaddexp.reduce(scores.T) - scores[np.arange(len(rows)), rows.label]
+    losses = -_log_softmax(scores)[np.arange(len(rows)), rows.label]
     return float(np.average(losses, weights=rows.weight))
 
 
@@ -106,7 +98,7 @@ def evaluate(scores: np.ndarray, rows: Records) -> dict[str, Any]:
     the other groups, if two remain. A group is small if it has few rows, or none for a rate.
     """
     decisions, names, classes = scores.argmax(1), rows.schema.groups, scores.shape[1]
-    table = Confusion.of(decisions, rows)
+    table, compared = Confusion.of(decisions, rows), compared_classes(classes)
     figures = summarise(table.counts, names, rows.schema.label_levels)
     sizes = np.bincount(rows.group, minlength=len(names))
     for name, size in zip(names, sizes.tolist(), strict=True):
@@ -114,22 +106,16 @@ def evaluate(scores: np.ndarray, rows: Records) -> dict[str, Any]:
 
     intervals, without_small = dict.fromkeys(GAPS.values()), dict.fromkeys(GAPS.values())
     for constraint, key in GAPS.items():
-        kinds = list(product(COMPARED[constraint], compared_classes(classes)))
-        rates = Rates.of(table, Cells.of(kinds, classes))
+        rates = Rates.of(table, Cells.of(list(product(COMPARED[constraint], compared)), classes))
         if figures[key] is not None:
             intervals[key] = list(rates.interval())
         large = rates.rows.all(0) & (sizes >= _FEWEST_ROWS)
-        if len(small := np.flatnonzero(~large & (sizes > 0))) and large.sum() >= 2:
+        if (left_out := list(compress(names, ~large & (sizes > 0)))) and large.sum() >= 2:
             others = Rates(rates.values, rates.rows * large)
-            left_out = [names[index] for index in small.tolist()]
-            without_small[key] = {
-                "gap": others.gap,
-                "interval": list(others.interval()),
-                "left_out": left_out,
-            }
-    chances = softmax(scores)[:, compared := compared_classes(classes)]
-    odds = [scores[:, k] - np.logaddexp.reduce(np.delete(scores, k, 1).T) for k in compared]
-    areas = [auc(o, rows.label == k, rows.weight) for k, o in zip(compared, odds, strict=True)]
+            interval = list(others.interval())
+            without_small[key] = {"gap": others.gap, "interval": interval, "left_out": left_out}
+    logs = _log_softmax(scores)
+    areas = [auc(logs[:, k], rows.label == k, rows.weight) for k in compared]
     known = [area for area in areas if not np.isnan(area)]
     return {
         "auc": float(np.mean(known)) if known else None,
@@ -137,19 +123,20 @@ def evaluate(scores: np.ndarray, rows: Records) -> dict[str, Any]:
         "intervals": intervals,
         "without_small_groups": without_small,
         "loss": log_loss(scores, rows),
-        "assessment": asdict(Assessment.of(decisions, rows, chances)),
+        "assessment": vars(Assessment.of(decisions, rows, softmax(scores)[:, compared])),
     }
 
 
 def group_recall(guess: Tensor, group: Tensor, groups: int) -> Tensor:
-    """Counts for guesses of the group, as `balanced_accuracy` reads them."""
-    return count(guess == group, torch.ones_like(group), group, groups)
+    """The counts (group, guess) of guesses at the group."""
+    return count(guess, group, torch.zeros_like(group), 1, classes=groups)[0]
 
 
 def balanced_accuracy(counts: np.ndarray) -> float | None:
-    """The mean over the groups present of the share of their members guessed right."""
-    recalls = [table[1, 1] / table.sum() for table in counts if table.any()]
-    return float(np.mean(recalls)) if len(recalls) > 1 else None
+    """The mean recall of the classes that occur in the counts (truth, guess), if two do."""
+    hits, sizes = counts.diagonal(), counts.sum(1)
+    recalls = hits[sizes > 0] / sizes[sizes > 0]
+    return float(recalls.mean()) if len(recalls) > 1 else None
 
 
 class Fairness(Metric):
@@ -174,6 +161,13 @@ class Fairness(Metric):
 
     def compute(self) -> dict[str, Any]:
         return summarise(self.counts.cpu().numpy(), self.groups)
+
+
+def _log_softmax(scores: np.ndarray) -> np.ndarray:
+    """(n, K) -> (n, K). Unlike SciPy's, it keeps the order of probabilities that round to 1."""
+    shifted = scores.T.astype(np.float64, order="C")
+    shifted -= shifted.max(0)
+    return (shifted - np.logaddexp.reduce(shifted)).T
 
 
 def _share(part: float, whole: float) -> float | None:

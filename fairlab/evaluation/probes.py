@@ -1,14 +1,13 @@
 """Fresh classifiers that try to read the protected group from frozen features.
 
 A probe takes m distinct `points` (m, width) and their `mass` (m, groups). `mass[i, g]` is the
-weight of group g's training rows that sit at point i, and all weights sum to 1. It yields a
-guesser for each setting that it tries, and only the best of those reads the held-out rows.
+weight of group g's training rows that sit at point i, and all weights sum to 1. It returns a
+guesser, which answers once for each setting that the probe tried.
 """
 
 import warnings
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -18,8 +17,8 @@ from torch.nn.functional import cross_entropy
 
 from fairlab.data.splits import deal_folds
 
-Guesser = Callable[[Tensor], Tensor]  # queries (q, width) -> group probabilities (q, groups)
-Probe = Callable[[Tensor, Tensor], Iterator[Guesser]]
+# Queries (q, width) -> the groups' probabilities (q, groups) at each setting
+Guesser = Callable[[Tensor], list[np.ndarray]]
 
 TUNING_FOLDS = 7  # a probe's setting is chosen on one of so many folds of the training people
 FULL_WEIGHT = 200  # groups of at least this many rows weigh the same, and smaller ones less
@@ -28,22 +27,20 @@ MAX_REFERENCES = 12_000  # the neighbour search samples this many points from a 
 MAX_KERNEL_POINTS = 4_000
 
 
-def linear(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
+def linear(points: Tensor, mass: Tensor) -> Guesser:
     """Logistic regression, with a strong ridge penalty and then a weak one."""
     from sklearn.exceptions import ConvergenceWarning  # slow to import
     from sklearn.linear_model import LogisticRegression
 
-    def guess(model: LogisticRegression, queries: Tensor) -> Tensor:
-        return torch.as_tensor(model.predict_proba(queries.cpu().numpy()))
-
-    rows, model = _weighted_rows(points, mass), LogisticRegression(max_iter=20, warm_start=True)
+    rows, fits = _weighted_rows(points, mass), []
+    model = LogisticRegression(max_iter=20, warm_start=True)
     for ridge in (1e-2, 1e-4):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.set_params(C=1 / ridge / len(rows[0])).fit(*rows)
-        yield partial(guess, deepcopy(model))
+            fits.append(deepcopy(model.set_params(C=1 / ridge / len(rows[0])).fit(*rows)))
+    return lambda queries: [fit.predict_proba(queries.cpu().numpy()) for fit in fits]
 
 
-def mlp(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
+def mlp(points: Tensor, mass: Tensor) -> Guesser:
     """Two hidden layers, read out at four stages of training.
 
     Wider features get a wider first layer, and more weight decay.
@@ -62,16 +59,18 @@ def mlp(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
     target = mass / weight[:, None]
     batch_size = min(len(points), 256)
     steps = min(30 + min(width, 128) // 2, 4 + len(points) // 32)
+    stages = []
     for rate in (0.6, 0.6, 0.3, 0.06):
         optimizer.param_groups[0]["lr"] = rate / (64 * hidden) ** 0.5
         for batch in torch.multinomial(weight, steps * batch_size, True).view(steps, -1):
             optimizer.zero_grad()
             cross_entropy(model(points.index_select(0, batch)), target[batch]).backward()
             optimizer.step()
-        yield nn.Sequential(deepcopy(model), nn.Softmax(1)).requires_grad_(False)
+        stages.append(deepcopy(model).requires_grad_(False))
+    return lambda queries: [stage(queries).softmax(1).cpu().numpy() for stage in stages]
 
 
-def knn(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
+def knn(points: Tensor, mass: Tensor) -> Guesser:
     """Votes of the nearest points. With one neighbour it looks repeated rows up in a table."""
     points, mass = _at_most(MAX_REFERENCES, points, mass)
     # Single precision can't tell close neighbours apart in |p|^2 - 2 p.q.
@@ -79,20 +78,17 @@ def knn(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
     norms = points.square().sum(1)
     scratch = points.new_empty(256, len(points))  # fresh memory costs more than the product
 
-    @cache
-    def nearest(queries: Tensor) -> list[Tensor]:
+    def guess(queries: Tensor) -> list[np.ndarray]:
         blocks = queries.double().split(256)
         each = (torch.addmm(norms, b, points.T, alpha=-2, out=scratch[: len(b)]) for b in blocks)
-        return [distances.topk(most, largest=False).indices for distances in each]
+        ballots = (mass[distances.topk(most, largest=False).indices] for distances in each)
+        votes = torch.cat([torch.stack([b[:, :k].sum(1) for k in NEIGHBOURS]) for b in ballots], 1)
+        return list((votes / votes.sum(2, keepdim=True)).cpu().numpy())
 
-    def guess(count: int, queries: Tensor) -> Tensor:
-        votes = torch.cat([mass[found[:, :count]].sum(1) for found in nearest(queries)])
-        return votes / votes.sum(1, keepdim=True)
-
-    return (partial(guess, count) for count in NEIGHBOURS)
+    return guess
 
 
-def trees(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
+def trees(points: Tensor, mass: Tensor) -> Guesser:
     """Gradient-boosted trees, read out after every tenth."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
 
@@ -104,10 +100,9 @@ def trees(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
         return torch.searchsorted(edges, rows.T.cpu().contiguous(), right=True).T
 
     rows = _weighted_rows(binned(points), mass)
-    stages = min(1 + len(rows[0]) // 200, 6)
     model = HistGradientBoostingClassifier(
         learning_rate=0.2,
-        max_iter=10 * stages,
+        max_iter=10 * min(1 + len(rows[0]) // 200, 6),
         max_leaf_nodes=15,
         min_samples_leaf=min(1 + len(rows[0]) // 20, 20),
         l2_regularization=1.0,
@@ -115,18 +110,10 @@ def trees(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
         early_stopping=False,
         random_state=0,
     ).fit(*rows)
-
-    @cache
-    def staged(queries: Tensor) -> list[np.ndarray]:
-        return list(islice(model.staged_predict_proba(binned(queries).numpy()), 9, None, 10))
-
-    def guess(stage: int, queries: Tensor) -> Tensor:
-        return torch.as_tensor(staged(queries)[stage])
-
-    return (partial(guess, stage) for stage in range(stages))
+    return lambda queries: list(islice(model.staged_predict_proba(binned(queries)), 9, None, 10))
 
 
-def quadratic(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
+def quadratic(points: Tensor, mass: Tensor) -> Guesser:
     """Kernel ridge regression on all products of two features.
 
     It adds up many faint differences in covariance, such as those that an eraser leaves behind.
@@ -143,14 +130,15 @@ def quadratic(points: Tensor, mass: Tensor) -> Iterator[Guesser]:
     half = torch.linalg.solve_triangular(factor, mass / weight[:, None] - prior, upper=False)
     dual = torch.linalg.solve_triangular(factor.T, half, upper=True)
 
-    def guess(queries: Tensor) -> Tensor:
+    def guess(queries: Tensor) -> list[np.ndarray]:
         scores = torch.cat([kernel(block) @ dual for block in queries.split(256)])
         if failed:  # wild outliers can overwhelm single precision
             scores = torch.zeros_like(scores)
         # Away from the points the scores drift to the largest group, so only their order is used.
-        return prior * (scores - scores.sort(0).values[(len(scores) - 1) // 2]).softmax(1)
+        scores -= scores.sort(0).values[(len(scores) - 1) // 2]
+        return [(prior * scores.softmax(1)).cpu().numpy()]
 
-    yield guess
+    return guess
 
 
 def _weighted_rows(points: Tensor, mass: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -168,7 +156,7 @@ def _at_most(count: int, points: Tensor, mass: Tensor) -> tuple[Tensor, Tensor]:
     return points[kept], mass[kept] * mass.sum(0) / mass[kept].sum(0).clamp_min(1e-12)
 
 
-PROBES: dict[str, Probe] = {probe.__name__: probe for probe in (linear, mlp, knn, trees, quadratic)}
+PROBES = {probe.__name__: probe for probe in (linear, mlp, knn, trees, quadratic)}
 
 
 def views(points: Tensor, *others: Tensor) -> Iterator[list[Tensor]]:
@@ -217,9 +205,6 @@ def guess_groups(
     mass = np.zeros((len(points), len(present)))
     np.add.at(mass, (point, group[~tuning]), _weights(group[~tuning], prior))
 
-    def skill(guess: Guesser, view: Tensor) -> float:
-        return _correlation(guess(view).cpu().numpy()[tuner], group[judged], prior)
-
     def tensor(array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=device)
 
@@ -227,11 +212,15 @@ def guess_groups(
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(rng.integers(2**62))
         for found, probe in zip(likelihoods, PROBES.values(), strict=True):
+            rated = []
             # Trees split on the columns as they are, and whitening would smear those.
-            tried = spaces[:1] if probe is trees else spaces
-            rated = ((skill(g, t), g, q) for x, t, q in tried for g in probe(x, tensor(mass)))
-            _, guess, view = max(rated, key=lambda each: each[0])
-            found[:, present] = guess(view).cpu().numpy()[query] / prior
+            for fitting, judging, asked in spaces[:1] if probe is trees else spaces:
+                guess = probe(fitting, tensor(mass))
+                for setting, probabilities in enumerate(guess(judging)):
+                    skill = _correlation(probabilities[tuner], group[judged], prior)
+                    rated.append((skill, guess, asked, setting))
+            _, guess, asked, setting = max(rated, key=lambda each: each[0])
+            found[:, present] = guess(asked)[setting][query] / prior
     return likelihoods
 
 

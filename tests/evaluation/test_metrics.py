@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 import torch
 from fairlearn import metrics as fairlearn
+from scipy.special import softmax
 from sklearn import metrics as sklearn
 
+from fairlab.data.records import Records, Schema
+from fairlab.evaluation import metrics
 from fairlab.evaluation.metrics import Fairness, balanced_accuracy, group_recall
 from tests.examples import evaluate
 
@@ -31,6 +34,25 @@ def test_figures_agree_with_fairlearn_and_scikit_learn(seed, groups):
     assert {key: found[key] for key in expected} == pytest.approx(expected)
 
 
+def test_many_classes_agree_with_scikit_learn():
+    rng, schema = np.random.default_rng(0), Schema("y", tuple("abcde"), "g", ("f", "m"))
+    y, a = rng.integers(5, size=300), rng.integers(2, size=300)
+    scores = rng.normal(size=(300, 5)) + np.eye(5)[y]
+    found = metrics.evaluate(scores, Records.of(schema, np.empty((300, 0)), y, a))
+    chances = softmax(scores, axis=1)
+    expected = {
+        "auc": sklearn.roc_auc_score(y, chances, multi_class="ovr"),
+        "loss": sklearn.log_loss(y, chances),
+        "balanced_accuracy": sklearn.balanced_accuracy_score(y, scores.argmax(1)),
+    }
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+
+
+def test_scores_whose_probabilities_round_to_1_keep_their_auc():
+    scores, y, a = example(0, 2)
+    assert evaluate(scores + 200, y, a, "ab")["auc"] == evaluate(scores, y, a, "ab")["auc"]
+
+
 @pytest.mark.parametrize("size", [1, 7, 300])
 def test_batches_that_lack_a_group_change_nothing(size):
     scores, y, a = example(0, 2)
@@ -49,7 +71,7 @@ def test_undefined_figures_are_none_and_never_zero():
     assert one_class["auc"] is one_class["balanced_accuracy"] is None
 
 
-def test_the_adversarys_balanced_accuracy_agrees_with_scikit_learn():
+def test_the_group_heads_balanced_accuracy_agrees_with_scikit_learn():
     guess, group = torch.randint(3, (2, 200), generator=torch.Generator().manual_seed(0))
     found = balanced_accuracy(group_recall(guess, group, 3).numpy())
     assert found == pytest.approx(sklearn.balanced_accuracy_score(group, guess))

@@ -13,11 +13,12 @@ def guess(features, group, person):
 
 
 @pytest.mark.parametrize("probe", probes.PROBES.values())
-def test_a_guesser_stays_as_it_was_while_later_settings_are_tried(probe):
+def test_each_setting_gives_guesses_of_its_own_and_gives_them_again(probe):
     points = torch.randn(300, 4, generator=torch.manual_seed(0))
-    mass = torch.eye(2)[(points[:, 0] > 0).long()] / 300
-    for guesser, first in [(guesser, guesser(points)) for guesser in probe(points, mass)]:
-        assert torch.equal(guesser(points.clone()), first)
+    guesser = probe(points, torch.eye(2)[(points[:, 0] > 0).long()] / 300)
+    first = guesser(points)
+    assert len(np.unique(first, axis=0)) == len(first)
+    assert np.array_equal(guesser(points.clone()), first)
 
 
 def test_settings_are_chosen_on_other_people_so_memorising_does_not_win():
