@@ -5,14 +5,12 @@ again, each group at its own median, and a row is replaced by the mean of the ce
 Every cell then holds about the same share of each group.
 """
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from fairlab.erasure.fitted import Fitted
-from fairlab.erasure.rows import Belief
+from fairlab.erasure.guess import Belief
 
 LEADING = 32  # the coordinates in which cells are cut
 DEPTH = 10  # the most cuts on the way to a cell
@@ -29,10 +27,6 @@ class MergeCells(Fitted):
     thresholds: Tensor  # (2^DEPTH - 1, groups) infinite where a node is not cut
     cell: Tensor  # (2^DEPTH,) each leaf's row in `means`
     means: Tensor  # (cells, k)
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_load_state_dict_pre_hook(_fill_in)
 
     def fit(self, z: Tensor, belief: Belief) -> None:
         points, group = z.cpu().numpy(), belief.membership.argmax(1).cpu().numpy()
@@ -65,14 +59,6 @@ class MergeCells(Fitted):
             along = (leading * self.directions[node]).sum(1)
             node = 2 * node + 1 + (along > self.thresholds[node, group])
         return self.means[self.cell[node - len(self.directions)].long()] + (z - z.detach())
-
-
-def _fill_in(cells: MergeCells, state: dict[str, Any], prefix: str, *_: Any) -> None:
-    """Older files have no cells."""
-    for name, buffer in cells.named_buffers():
-        if prefix + name not in state:
-            state[prefix + name] = buffer.new_empty(0)
-            setattr(cells, name, state[prefix + name])
 
 
 def _thresholds(along: np.ndarray, group: np.ndarray, sizes: np.ndarray) -> np.ndarray:

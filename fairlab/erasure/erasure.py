@@ -1,10 +1,10 @@
 """The whole erasure: estimate the group, then move every group onto one distribution."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
-from dataclasses import dataclass
 from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,9 +14,8 @@ from fairlab.data.splits import deal_folds
 from fairlab.erasure.cells import MergeCells
 from fairlab.erasure.check import quick_leakage
 from fairlab.erasure.fitted import Fitted
-from fairlab.erasure.guess import FOLDS, Guess
-from fairlab.erasure.moments import MatchCovariances, MatchMeans
-from fairlab.erasure.rows import Belief, WeightedBelief, covariance
+from fairlab.erasure.guess import FOLDS, Belief, Guess
+from fairlab.erasure.moments import MatchCovariances, MatchMeans, covariance
 from fairlab.erasure.slices import MatchSlices
 from fairlab.errors import InputError, Notice
 from fairlab.seeds import stream
@@ -39,17 +38,16 @@ ROUNDING = (0.0, 0.0, 0.55)
 ROWS_PER_DIRECTION = 8  # a group with fewer rows for each direction has too few
 SAFE_DIRECTIONS = 64  # this many directions are never too many
 # The fit samples its rows to stay within the first two limits, but takes at least `MIN_ROWS`.
-MAX_ROWS, MAX_CELLS, MIN_ROWS = 100_000, 25_000_000, 20_000
+MAX_ROWS, MAX_ENTRIES, MIN_ROWS = 100_000, 25_000_000, 20_000
 WILD = 10  # a row is left out of the fit at this many times the distance that 95% are within
-_BLOCK_CELLS = 2**21
+_BLOCK_ENTRIES = 2**21
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """One way to finish an erasure, and what the quick probes read from its result."""
+class _Trial(NamedTuple):
+    """One way to finish an erasure, and what the quick probe reads from its result."""
 
     leakage: float
-    axes: Tensor
+    width: int
     steps: nn.ModuleList
     cells: MergeCells
 
@@ -69,14 +67,10 @@ class Erasure(Fitted):
     def __init__(self) -> None:
         super().__init__()
         self.guess, self.match_means = Guess(), MatchMeans()
-        self.steps = nn.ModuleList(
-            [
-                *(MatchCovariances(leading=None, trust=1), MatchMeans()),
-                *(MatchSlices(), MatchMeans()),
-                *(MatchCovariances(leading=128, trust=2), MatchMeans()),
-            ]
-        )
+        shapes = MatchCovariances(), MatchSlices(), MatchCovariances(leading=128)
+        self.steps = nn.ModuleList(step for shape in shapes for step in (shape, MatchMeans()))
         self.cells = MergeCells()
+        self.register_load_state_dict_pre_hook(_add_cells)
 
     @property
     def is_fitted(self) -> bool:
@@ -88,7 +82,7 @@ class Erasure(Fitted):
             return features
         with torch.autocast(features.device.type, enabled=False):
             x = self._standardised(features)
-            belief = Belief(*self.guess(x))
+            belief = self.guess(x)
             z = self.match_means(x, belief) @ self.axes
             for step in self.steps:
                 z = step(z, belief)
@@ -100,7 +94,7 @@ class Erasure(Fitted):
     def posterior(self, features: Tensor) -> Tensor:
         """The groups' probabilities (n, groups) that the erasure acts on."""
         with torch.autocast(features.device.type, enabled=False):
-            return self.guess(self._standardised(features))[0]
+            return self.guess(self._standardised(features)).posterior
 
     def _standardised(self, features: Tensor) -> Tensor:
         return ((features - self.centre) / self.scale).to(self.scale.dtype)
@@ -115,20 +109,17 @@ class Erasure(Fitted):
         *,
         strength: float | None,
         seed: int,
-        checked: np.ndarray | None = None,
     ) -> None:
         """Learn from `features` (n, width), on their device.
 
         `group` (n,) numbers the groups from 0 without a gap. `person` (n,) says whose row it is.
         With no `strength`, it checks the result and discards more detail if the group still shows.
-        `checked` (n,) takes the place of `person` in that check.
         """
         check_strength(strength)
         level = STRENGTH if strength is None else strength
         faint, scarce, rounding = (
             float(np.interp(level, (0, 0.5, 1), values)) for values in (FAINT, SCARCE, ROUNDING)
         )
-        checked = person if checked is None else checked
         if (is_wild := _wild_rows(features, group)).any():
             warnings.warn(
                 f"The eraser was fitted without {is_wild.sum():,} of its rows, which lie far from "
@@ -137,12 +128,7 @@ class Erasure(Fitted):
                 stacklevel=2,
             )
             features, group, person = features[~is_wild], group[~is_wild], person[~is_wild]
-            checked = checked[~is_wild]
         device, rng = features.device, stream(seed, "erasure")
-        _, person, rows_a_person = np.unique(person, return_inverse=True, return_counts=True)
-        # A person with many rows counts for more than one with a single row, but not in full.
-        weight = torch.tensor(rows_a_person[person] ** -0.25, dtype=torch.float32, device=device)
-        weight /= weight.sum()
         fold = torch.as_tensor(deal_folds(person, FOLDS, rng, [group]), device=device)
 
         with (
@@ -150,22 +136,20 @@ class Erasure(Fitted):
             torch.random.fork_rng([device] if device.type == "cuda" else []),
         ):
             torch.manual_seed(rng.integers(2**62))
-            z = self._fit_scale(features, weight)
-            self.guess.fit(z, torch.tensor(group, device=device), weight, fold)
-            posterior, membership = self.guess(z)
-            rows = WeightedBelief(posterior, membership, weight)
-            self.match_means.fit(z, rows)
-            z = self.match_means(z, rows)
-            self.axes, self.cells = _kept_axes(z, rows, faint, scarce), MergeCells()
+            z = self._fit_scale(features)
+            self.guess.fit(z, torch.tensor(group, device=device), fold)
+            belief = self.guess(z)
+            z = _fit_steps([self.match_means], z, belief)
+            self.axes, self.cells = _kept_axes(z, belief, faint, scarce), MergeCells()
             z = z @ self.axes
-            erased = _fit_steps(self.steps, z, rows)
+            erased = _fit_steps(self.steps, z, belief)
             if strength is None:
-                self._tighten(z, erased, rows, group, checked)
-            spread = (weight @ erased.square().sum(1) / len(self.centre)).sqrt()
+                self._discard_more(z, erased, belief, group, person)
+            spread = (erased.square().sum(1).mean() / len(self.centre)).sqrt()
             self.grid = rounding * 12**0.5 * spread  # rounding errs by its step / sqrt(12)
 
-    def _tighten(
-        self, z: Tensor, erased: Tensor, rows: WeightedBelief, group: np.ndarray, person: np.ndarray
+    def _discard_more(
+        self, z: Tensor, erased: Tensor, belief: Belief, group: np.ndarray, person: np.ndarray
     ) -> None:
         """If `erased` (n, k), which the steps made of `z` (n, k), still leaks, discard more detail.
 
@@ -175,31 +159,28 @@ class Erasure(Fitted):
         """
 
         def trial(result: Tensor, steps: nn.ModuleList, cells: MergeCells) -> _Trial:
-            axes = self.axes[:, : result.shape[1]].clone()
-            return _Trial(quick_leakage(result, axes, group, person), axes, steps, cells)
+            return _Trial(quick_leakage(result, group, person), result.shape[1], steps, cells)
 
-        first = best = trial(erased, self.steps, self.cells)
+        first = trial(erased, self.steps, self.cells)
         if first.leakage <= ALARM:
             return
-        variance = (rows.weight @ z.square()).cpu().cumsum(0)
+        trials, variance = [first], z.square().mean(0)
         for width in WIDTHS:
-            if width < z.shape[1] and variance[width - 1] >= MIN_VARIANCE * variance[-1]:
+            if width < len(variance) and variance[:width].sum() >= MIN_VARIANCE * variance.sum():
                 steps = deepcopy(self.steps)
-                narrow = trial(_fit_steps(steps, z[:, :width], rows), steps, self.cells)
-                if narrow.leakage <= GOAL or best is first:
-                    best = narrow
-                if narrow.leakage > GOAL:
+                trials.append(trial(_fit_steps(steps, z[:, :width], belief), steps, self.cells))
+                if trials[-1].leakage > GOAL:
                     break
-        if best.leakage > ALARM:
-            cells = MergeCells()
-            cells.fit(erased, rows)
-            merged = cells(erased, rows)
-            kept, whole = (rows.weight @ values.square().sum(1) for values in (merged, erased))
-            if kept >= MIN_VARIANCE * whole:
-                best = min(best, trial(merged, self.steps, cells), key=lambda t: t.leakage)
+        if all(each.leakage > GOAL for each in trials):
+            merged = _fit_steps([cells := MergeCells()], erased, belief)
+            if merged.square().mean() >= MIN_VARIANCE * erased.square().mean():
+                trials.append(trial(merged, self.steps, cells))
+        # The widest trial that reaches the goal, or else the one that leaks least.
+        best = min(reversed(trials), key=lambda each: max(each.leakage, GOAL))
         if best.leakage > max(ALARM, (first.leakage + 0.5) / 2):  # too little gain for the loss
             best = first
-        self.axes, self.steps, self.cells = best.axes, best.steps, best.cells
+        self.axes, self.steps = self.axes[:, : best.width].clone(), best.steps
+        self.cells = best.cells
         if best.leakage > ALARM:
             warnings.warn(
                 "A quick probe still reads the group from the erased features, with a balanced "
@@ -209,19 +190,13 @@ class Erasure(Fitted):
                 stacklevel=3,
             )
 
-    def _fit_scale(self, features: Tensor, weight: Tensor) -> Tensor:
+    def _fit_scale(self, features: Tensor) -> Tensor:
         """Set the centre and the scale, and return the features standardised.
 
         The columns share one scale, which keeps distances, unless one would drown the others.
         """
-        blocks = blocks_of(*features.shape)
-
-        def mean(values: Callable[[Tensor], Tensor]) -> Tensor:
-            return torch.stack([weight[b].double() @ values(features[b]) for b in blocks]).sum(0)
-
-        first = features[0].double()  # relative to a row, a constant column is exactly 0
-        self.centre = first + mean(lambda rows: rows - first)
-        spread = mean(lambda rows: (rows - self.centre).square()).sqrt()
+        moments = (torch.std_mean(some.double(), 0, correction=0) for some in features.split(64, 1))
+        spread, self.centre = map(torch.cat, zip(*moments, strict=True))
         spread = spread if spread.any() else torch.ones_like(spread)
         excess = (spread / (4 * spread[spread > 0].quantile(0.75, interpolation="lower"))).clamp(1)
         self.scale = (excess * (spread / excess).square().mean().sqrt()).float()
@@ -235,7 +210,7 @@ def check_strength(strength: float | None) -> None:
 
 def blocks_of(rows: int, width: int) -> list[slice]:
     """Cuts rows into pieces that are quick to work on."""
-    size = max(_BLOCK_CELLS // width, 256)
+    size = max(_BLOCK_ENTRIES // width, 256)
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
@@ -246,18 +221,24 @@ def in_blocks(function: Callable[[Tensor], Tensor], features: Tensor) -> Tensor:
 
 def sample_rows(group: np.ndarray, width: int, seed: int) -> np.ndarray:
     """The rows to fit to, in order: all, or a sample that takes from the largest groups first."""
-    room = max(min(MAX_ROWS, MAX_CELLS // width), MIN_ROWS)
+    room = max(min(MAX_ROWS, MAX_ENTRIES // width), MIN_ROWS)
     order = stream(seed, "erasure's rows").permutation(len(group))
     order = order[group[order].argsort(kind="stable")]
     place_in_group = np.arange(len(group)) - np.searchsorted(group[order], group[order])
     return np.sort(order[place_in_group.argsort(kind="stable")[:room]])
 
 
-def _fit_steps(steps: nn.ModuleList, z: Tensor, rows: WeightedBelief) -> Tensor:
+def _add_cells(erasure: Erasure, state: dict[str, Any], prefix: str, *_: Any) -> None:
+    """Older files have no cells."""
+    for name, empty in MergeCells().named_buffers(f"{prefix}cells"):
+        state.setdefault(name, empty)
+
+
+def _fit_steps(steps: Iterable[Any], z: Tensor, belief: Belief) -> Tensor:
     """Fit each step to what the one before made of `z` (n, k), and return the last result."""
     for step in steps:
-        step.fit(z, rows)  # type: ignore[operator]
-        z = step(z, rows)
+        step.fit(z, belief)
+        z = step(z, belief)
     return z
 
 
@@ -274,13 +255,13 @@ def _wild_rows(features: Tensor, group: np.ndarray) -> np.ndarray:
     return (distance > limit) & (limit > 0)
 
 
-def _kept_axes(z: Tensor, rows: WeightedBelief, faint: float, scarce: float) -> Tensor:
+def _kept_axes(z: Tensor, belief: Belief, faint: float, scarce: float) -> Tensor:
     """The principal axes (width, k) without the weakest, which whitening probes would magnify."""
-    variance, axes = torch.linalg.eigh(covariance(z, rows.weight).to(z.dtype))
+    variance, axes = torch.linalg.eigh(covariance(z).to(z.dtype))
     variance = variance.cpu().double()  # a GPU's running sums are not deterministic
     below = variance.cumsum(0) / variance.sum()  # the share of an axis and of all weaker ones
     rank = torch.arange(len(variance), 0, -1)  # 1 for the strongest
-    smaller_groups = rows.sizes.sort().values[:-1].mean()
+    smaller_groups = belief.sizes.sort().values[:-1].mean()
     enough = max(float(smaller_groups) / ROWS_PER_DIRECTION, SAFE_DIRECTIONS)
     affordable = (rank <= enough) | (below > scarce)
     kept = affordable & (below > faint) & (variance > 1e-6 * variance[-1])

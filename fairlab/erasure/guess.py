@@ -1,6 +1,7 @@
 """Estimates each row's group, so that new rows need no label."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,9 +11,32 @@ from torch.nn.functional import cross_entropy, one_hot
 from fairlab.erasure.fitted import Fitted
 
 FOLDS = 5
-RIDGES = (1e-6, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 1.0, 3.0)
+RIDGES = (1e-6, 1e-3, 0.03, 1.0)
 HIDDEN = 64
 SHARPNESS = 2  # a soft blend of the groups' maps would move every row too little
+
+
+@dataclass(frozen=True)
+class Belief:
+    """The estimated groups of n rows."""
+
+    posterior: Tensor  # (n, groups)
+    membership: Tensor  # (n, groups) how far a row follows each group's map
+
+    @cached_property
+    def basis(self) -> Tensor:
+        """The memberships beside the doubt, by which the posterior differs: (n, 2 groups)."""
+        return torch.cat([self.membership, self.posterior - self.membership], 1)
+
+    @cached_property
+    def sizes(self) -> Tensor:
+        """Each group's number of rows (groups,)."""
+        return self.membership.sum(0).clamp_min(1e-6)
+
+    @cached_property
+    def mass(self) -> Tensor:
+        """Each group's distribution over the rows: (groups, n)."""
+        return (self.membership / self.sizes).T
 
 
 class Guess(Fitted):
@@ -30,100 +54,78 @@ class Guess(Fitted):
         hidden = torch.addmm(self.hidden_bias, x, self.hidden_weight).relu()
         return torch.addmm(self.bias, x, self.weight) + hidden @ self.output_weight
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The posterior (n, groups), and the membership, which is the posterior sharpened."""
+    def forward(self, x: Tensor) -> Belief:
+        """The posterior, and the membership, which is the posterior sharpened."""
         logits = self.logits(x)
-        return logits.softmax(1), (SHARPNESS * logits + self.offset).softmax(1)
+        return Belief(logits.softmax(1), (SHARPNESS * logits + self.offset).softmax(1))
 
-    def fit(self, x: Tensor, group: Tensor, weight: Tensor, fold: Tensor) -> None:
-        """`weight` (n,) sums to 1. Every choice is made on people of another `fold` (n,)."""
-        truth = one_hot(group).to(x.dtype)
-        shares = weight @ truth
-        gram = x.T @ (x * weight[:, None])
-        ridge, coefficients, scores = _ridge(x, gram, truth - shares, weight, fold)
-        mixing, self.bias = _calibrate(scores, group, weight)
+    def fit(self, x: Tensor, group: Tensor, fold: Tensor) -> None:
+        """Every choice is made on the people of another `fold` (n,)."""
+        truth, gram = one_hot(group).to(x.dtype), x.T @ x / len(x)
+        ridge, coefficients, scores = _ridge(x, gram, truth - truth.mean(0), fold)
+        mixing, self.bias = _calibrate(scores, group)
         self.weight = coefficients @ mixing
 
         # The hidden layer reads the features whitened as far as the ridge trusts them.
         ridge = max(ridge, 1e-4, 1e-6 * len(gram))  # above the rounding errors in `gram`
         root = torch.linalg.cholesky(_ridged(gram, ridge))
         whiten = torch.linalg.solve_triangular(root, torch.eye(len(root)).to(root), upper=False).T
-        whiten /= (1 - ridge * whiten.square().sum(0).mean()).clamp_min(1e-6).sqrt()
-        stages = _train_hidden(x, whiten, scores @ mixing + self.bias, truth, weight, fold == 0)
-        _, *hidden = min(stages, key=lambda stage: stage[0])
-        self.hidden_weight, self.hidden_bias, self.output_weight = hidden
+        self._fit_hidden(x @ whiten, scores @ mixing + self.bias, truth, fold == 0)
+        self.hidden_weight = whiten @ self.hidden_weight
 
-        sharp, self.offset = SHARPNESS * self.logits(x), torch.zeros_like(shares)
+        sharp, self.offset = SHARPNESS * self.logits(x), torch.zeros_like(self.bias)
         for _ in range(50):  # Sinkhorn's iteration
-            found = weight @ (sharp + self.offset).softmax(1)
-            self.offset += (shares / found.clamp_min(1e-12)).log()
+            found = (sharp + self.offset).softmax(1).mean(0)
+            self.offset += (truth.mean(0) / found.clamp_min(1e-12)).log()
+
+    def _fit_hidden(self, x: Tensor, base: Tensor, truth: Tensor, held_out: Tensor) -> None:
+        """Learn what the logits `base` miss, for as long as that helps the `held_out` rows."""
+        first = nn.Linear(x.shape[1], HIDDEN, device=x.device, dtype=x.dtype)
+        last = x.new_zeros(HIDDEN, base.shape[1], requires_grad=True)  # so it starts as nothing
+        optimizer = torch.optim.AdamW([*first.parameters(), last], 3e-3, weight_decay=0.1)
+
+        def loss(rows: Tensor) -> Tensor:
+            return cross_entropy(base[rows] + first(x[rows]).relu() @ last, truth[rows])
+
+        losses = []
+        for stage in range(12):
+            losses.append(float(loss(held_out)))
+            if (best := np.argmin(losses)) == stage:
+                self.hidden_weight, self.hidden_bias = first.weight.T.clone(), first.bias.clone()
+                self.output_weight = last.clone()
+            if stage - best == 2 or held_out.sum() < 20 or held_out.all():  # or too few to tell
+                break
+            with torch.enable_grad():
+                for batch in torch.multinomial(1.0 * ~held_out, 40 * 256, True).view(40, -1):
+                    optimizer.zero_grad()
+                    loss(batch).backward()
+                    optimizer.step()
 
 
-def _ridge(
-    x: Tensor, gram: Tensor, target: Tensor, weight: Tensor, fold: Tensor
-) -> tuple[float, Tensor, Tensor]:
-    """The best of `RIDGES`, its coefficients (width, groups) and out-of-fold scores (n, groups).
-
-    A solution costs the cube of the width, so the worse half of the ridges leaves after each fold.
-    """
-    moment = x.T @ (target * weight[:, None])
-
-    def solve(gram: Tensor, moment: Tensor, ridge: float) -> Tensor:
-        return torch.linalg.solve(_ridged(gram, ridge), moment)
-
-    scores = {ridge: torch.zeros_like(target) for ridge in RIDGES}
+def _ridge(x: Tensor, gram: Tensor, target: Tensor, fold: Tensor) -> tuple[float, Tensor, Tensor]:
+    """The best of `RIDGES`, its coefficients (width, groups) and out-of-fold scores (n, groups)."""
+    moment, scores = x.T @ target / len(x), x.new_zeros(len(RIDGES), *target.shape)
     for out in (fold == index for index in range(FOLDS)):
-        weighted = (x[out] * weight[out, None]).T
-        others = gram - weighted @ x[out], moment - weighted @ target[out]
-        for ridge, own in scores.items():
-            own[out] = x[out] @ solve(*others, ridge)
-        ranked = sorted(scores, key=lambda r: float((scores[r] - target).square().sum(1) @ weight))
-        scores = {ridge: scores[ridge] for ridge in ranked[: (len(ranked) + 1) // 2]}
-    return ranked[0], solve(gram, moment, ranked[0]), scores[ranked[0]]
+        own = x[out].T / len(x)
+        other_gram, other_moment = gram - own @ x[out], moment - own @ target[out]
+        for ridge, found in zip(RIDGES, scores, strict=True):
+            found[out] = x[out] @ torch.linalg.solve(_ridged(other_gram, ridge), other_moment)
+    best = int((scores - target).square().sum((1, 2)).argmin())
+    return RIDGES[best], torch.linalg.solve(_ridged(gram, RIDGES[best]), moment), scores[best]
 
 
 def _ridged(gram: Tensor, ridge: float) -> Tensor:
     return gram.diagonal_scatter(gram.diagonal() + ridge).T  # by column, as LAPACK reads it
 
 
-def _calibrate(scores: Tensor, group: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+def _calibrate(scores: Tensor, group: Tensor) -> tuple[Tensor, Tensor]:
     """A multinomial logistic regression on the scores: (groups, groups) and (groups,)."""
     from sklearn.linear_model import LogisticRegression  # slow to import
 
-    spread = (weight @ scores.square()).sqrt() + 1e-6
-    model = LogisticRegression(C=1e4, max_iter=1000)
-    model.fit((scores / spread).cpu().double(), group.cpu(), weight.cpu().double())
+    spread = scores.square().mean(0).sqrt() + 1e-6
+    model = LogisticRegression(C=1e4 / len(scores), max_iter=1000)
+    model.fit((scores / spread).cpu().double(), group.cpu())
     # Of two groups, the first has no weights of its own.
     fitted = scores.new_zeros(len(spread), len(spread) + 1)
     fitted[-len(model.coef_) :] = scores.new_tensor(np.c_[model.coef_, model.intercept_])
     return fitted[:, :-1].T / spread[:, None], fitted[:, -1].clone()
-
-
-def _train_hidden(
-    x: Tensor, whiten: Tensor, base: Tensor, truth: Tensor, weight: Tensor, held_out: Tensor
-) -> Iterator[tuple[float, Tensor, Tensor, Tensor]]:
-    """Learn what the logits `base` miss, for as long as that helps the `held_out` rows.
-
-    It yields their loss and the layers' tensors, first of a network that adds nothing.
-    """
-    first = nn.Linear(x.shape[1], HIDDEN, device=x.device, dtype=x.dtype)
-    last = x.new_zeros(HIDDEN, base.shape[1], requires_grad=True)
-    optimizer = torch.optim.AdamW([*first.parameters(), last], 3e-3, weight_decay=0.1)
-    white = x @ whiten
-
-    def losses(rows: Tensor) -> Tensor:
-        logits = base[rows] + first(white[rows]).relu() @ last
-        return cross_entropy(logits, truth[rows], reduction="none")
-
-    # At most 12 stages of 40 batches. It stops once neither of the last two was the best.
-    history: list[float] = []
-    while len(history) < 12 and min(history[-2:], default=0) <= min(history, default=0):
-        history.append(float(weight[held_out] @ losses(held_out)))
-        yield history[-1], whiten @ first.weight.T, first.bias.clone(), last.clone()
-        if held_out.sum() < 20 or held_out.all():  # too few rows to tell what helps
-            return
-        with torch.enable_grad():
-            for batch in torch.multinomial(weight * ~held_out, 40 * 256, True).view(40, -1):
-                optimizer.zero_grad()
-                losses(batch).mean().backward()
-                optimizer.step()

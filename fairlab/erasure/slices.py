@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fairlab.erasure.fitted import Fitted
-from fairlab.erasure.rows import Belief, WeightedBelief
+from fairlab.erasure.guess import Belief
 
 LEADING = 64  # the coordinates in which directions are sought
 SLICES = 16  # orthogonal directions in one round
@@ -26,16 +26,16 @@ class MatchSlices(Fitted):
     knots: Tensor  # (rounds, groups, slices, KNOTS) each group's quantiles
     shifts: Tensor  # (rounds, groups, slices, KNOTS) from those to the common ones
 
-    def fit(self, z: Tensor, rows: WeightedBelief) -> None:
+    def fit(self, z: Tensor, belief: Belief) -> None:
         z = z[:, :LEADING]
         levels = torch.special.ndtr(torch.linspace(-2.4, 2.4, KNOTS)).to(z)
-        trust = (rows.sizes / (rows.sizes + PRIOR_ROWS))[:, None, None]
+        trust = (belief.sizes / (belief.sizes + PRIOR_ROWS))[:, None, None]
         rounds = []
         for _ in range(min(ROUNDS, 1 + len(z) // 200)):
-            directions = _search(z, rows)
-            knots = _quantiles((z @ directions).T, rows.mass, levels)
-            shifts = trust * (torch.tensordot(rows.shares, knots, 1) - knots)
-            z = _move(z, rows, directions, knots, shifts)
+            directions = _search(z, belief)
+            knots = _quantiles((z @ directions).T, belief.mass, levels)
+            shifts = trust * (torch.tensordot(belief.sizes / len(z), knots, 1) - knots)
+            z = _move(z, belief, directions, knots, shifts)
             rounds.append((directions, knots, shifts))
         self.directions, self.knots, self.shifts = map(torch.stack, zip(*rounds, strict=True))
 
@@ -48,12 +48,13 @@ class MatchSlices(Fitted):
 
 
 @torch.enable_grad()
-def _search(z: Tensor, rows: WeightedBelief) -> Tensor:
+def _search(z: Tensor, belief: Belief) -> Tensor:
     """Orthonormal directions (k, slices) on which the groups' characteristic functions differ."""
     some = torch.randperm(len(z), device=z.device)[:SEARCH_ROWS]
-    z, mass = z[some], rows.mass[:, some]
+    z, mass = z[some], belief.mass[:, some]
     mass = mass / mass.sum(1, keepdim=True).clamp_min(1e-12)
-    contrast = (mass - rows.shares @ mass) * rows.shares[:, None].sqrt()
+    shares = belief.membership.mean(0)
+    contrast = (mass - shares @ mass) * shares[:, None].sqrt()
     variance = z.square().mean(0)
     free = torch.randn(z.shape[1], min(SLICES, z.shape[1])).to(z).requires_grad_()
     optimizer = torch.optim.Adam([free], 0.3, betas=(0.7, 0.9), maximize=True)

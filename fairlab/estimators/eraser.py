@@ -54,13 +54,12 @@ class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
         seed = seed_of(self.random_state)
         rows = sample_rows(group, matrix.shape[1], seed)
         features = rows_of(matrix, rows)
-        named = None if people is None else codes("people", people, len(matrix))[0][rows]
-        person = find_people(as_array(features), group[rows], named)
-        checked = _copies_only(person) if named is None else named
+        if people is None:
+            person = _guess_people(as_array(features), group[rows])
+        else:
+            person = codes("people", people, len(matrix))[0][rows]
         erasure = Erasure()
-        erasure.fit(
-            features, group[rows], person, strength=self.strength, seed=seed, checked=checked
-        )
+        erasure.fit(features, group[rows], person, strength=self.strength, seed=seed)
         self.erasure = erasure
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(X.columns, dtype=object)
@@ -139,10 +138,11 @@ class Eraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, nn.Module):
             )
 
 
-def _copies_only(person: np.ndarray) -> np.ndarray:
-    """`person` (n,) by equal rows, or a person for each row if the features take few values.
+def _guess_people(features: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Whose each row is (n,). Copies are one person, unless the features take few values.
 
     Where some values occur again and again, new rows will repeat them too, and so reveal the group.
     """
+    person = find_people(features, group)
     is_common = np.bincount(person)[person] > _MOST_COPIES
     return np.arange(len(person)) if is_common.mean() > _MOST_COMMON else person

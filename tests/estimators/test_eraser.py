@@ -113,6 +113,24 @@ def test_the_default_erases_a_small_tables_hidden_units_and_keeps_its_columns(le
     assert neighbours_kept(new, default, sensitive_features=new_group) > 0.4
 
 
+@pytest.mark.parametrize(
+    ("leakages", "width", "is_merged"),
+    [
+        ([0.9, 0.5, 0.53, 0.58], 8, False),  # the most directions that reach the goal
+        ([0.9, 0.58, 0.5], 12, True),  # merging, where even the fewest directions miss it
+        ([0.9, 0.58, 0.59], 4, False),  # the lesser leak, where neither remedy reaches it
+    ],
+)
+def test_the_default_chooses_a_remedy_by_its_quick_probe(monkeypatch, leakages, width, is_merged):
+    scores = iter(leakages)
+    monkeypatch.setattr(erasure, "quick_leakage", lambda *_: next(scores, 1))
+    monkeypatch.setattr(erasure, "WIDTHS", (4, 8, 10))
+    monkeypatch.setattr(erasure, "MIN_VARIANCE", 0)
+    x, group = draw(150, width=12)
+    found = Eraser().fit(x, sensitive_features=group).erasure
+    assert (found.axes.shape[1], len(found.cells.means) > 0) == (width, is_merged)
+
+
 def test_the_default_discards_nothing_more_where_it_finds_no_leak():
     x, group = draw(400)
     x, group = np.repeat(x, 2, axis=0), np.repeat(group, 2)  # a copy is no leak
