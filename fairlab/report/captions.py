@@ -1,66 +1,62 @@
 """Phrases that let a table or a figure stand alone in a paper."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from fairlab.report.blocks import INCOMPLETE
 from fairlab.report.comparisons import Comparison
 from fairlab.report.measures import GAPS, LEAKAGE, Measure
-from fairlab.report.wording import count, listing, span
+from fairlab.report.wording import listing, seed_range
 
 BEATS_MAJORITY = ", among the methods that beat the majority baseline"
 SCORED_APART = "Each run is scored on the sources that it kept, so methods can't be compared."
 
 
-def about_scores(shown: Comparison, *, bold: bool) -> str:
-    """The note of a table of scores."""
-    seeds, summary = _seeds(shown), shown.summary
+def captioned(
+    shown: Comparison, name: str, title: str, *notes: str, defines: Sequence[Measure] | None = None
+) -> dict[str, Any]:
+    """The fields of a `Block` about these runs, which by default `defines` all their measures."""
+    runs, defines = shown.runs, shown.measures if defines is None else defines
+    definitions = [_define_gap(measure, runs) for measure in defines if measure.rate]
+    attacked = runs.sources[runs.finished & (runs.attack != "identity")]
+    sizes = sorted({(len(sources["names"]), len(sources["corrupted"])) for sources in attacked})
+    if shares := [f"{some} of {total}" for total, some in sizes]:
+        notes += (f"The adversary controls {listing(shares, 'or')} sources.",)
+    caveats = {"generated": "The data is generated.", "scored_apart": SCORED_APART}
+    return {
+        "name": name,
+        "title": title + shown.clause,
+        "subject": str(shown.first.study) if runs.study.nunique() == 1 else "",
+        "note": " ".join([*notes, *(text for key, text in caveats.items() if runs[key].any())]),
+        "definitions": [*definitions, _define_leakage(runs)] if LEAKAGE in defines else definitions,
+    }
+
+
+def about_scores(shown: Comparison) -> str:
+    """How to read a table of scores."""
+    seeds, summary = seed_range(shown.summary.seeds), shown.summary
     how = f"as mean ± standard deviation over {seeds}" if seeds != "one seed" else "from one seed"
     notes = [f"In percent, {how}."]
-    if bold:
+    if summary.point[summary.competes].duplicated().any():
         aside = ", the oracle aside" if (shown.runs.defense == "oracle").any() else ""
         aside += BEATS_MAJORITY if (summary.candidate != summary.competes).any() else ""
         notes.append(f"The best {'score' if seeds == 'one seed' else 'mean'} is bold{aside}.")
     if summary.seeds[~summary.complete].any():
-        is_worst_case = shown.runs.groupby("point", sort=False).adversary.nunique().max() > 1
-        doubt = ", so the true worst case may be worse" if is_worst_case else ""
+        doubt = ", so the true worst case may be worse" if "worst case" in shown.clause else ""
         notes.append(f"{INCOMPLETE} Some runs have no score{doubt}.")
-    return " ".join([*notes, *about_sources(shown.runs), *_caveats(shown.runs)])
+    return " ".join(notes)
 
 
 def about_figure(shown: Comparison, spread: str) -> str:
-    """The note of a figure, in which `spread` names the marks for the standard deviation."""
-    seeds, summary = _seeds(shown), shown.summary
-    notes = [f"Means over {seeds}; {spread} reach one standard deviation."]
-    if seeds == "one seed":
-        notes = ["From one seed."]
-    if summary.seeds[~summary.complete].any():
-        notes.append("A hollow marker lacks some of its runs.")
-    datasets = {p: s.family for p, s in zip(shown.runs.point, shown.runs.study, strict=True)}
-    levels = summary.majority.groupby(summary.point.map(datasets), sort=False)
-    levels = levels.agg(["min", "max"]).dropna()
-    if said := [
-        span(f"{low:.1f}%", f"{high:.1f}%") + f" on {name}" * (len(levels) > 1)
-        for name, low, high in levels.itertuples()
-    ]:
-        notes.append(f"The majority baseline is {listing(said)}.")
-    return " ".join([*notes, *about_sources(shown.runs), *_caveats(shown.runs)])
-
-
-def about_sources(runs: pd.DataFrame) -> list[str]:
-    """A sentence on how many sources the adversary controls, if any attacks."""
-    attacked = runs.sources[runs.finished & (runs.attack != "identity")]
-    sizes = sorted({(len(sources["names"]), len(sources["corrupted"])) for sources in attacked})
-    shares = [f"{some} of {total}" for total, some in sizes]
-    return [f"The adversary controls {listing(shares, 'or')} sources."] if shares else []
-
-
-def define(shown: Comparison, measures: Iterable[Measure] = ()) -> list[str]:
-    """A definition for each of the measures, by default all with a figure, that needs one."""
-    measures = measures or shown.measured
-    gaps = [_define_gap(measure, shown.runs) for measure in measures if measure.rate]
-    return [*gaps, _define_leakage(shown.runs)] if LEAKAGE in measures else gaps
+    """How to read a figure, in which `spread` names the marks for the standard deviation."""
+    seeds, summary = seed_range(shown.summary.seeds), shown.summary
+    note = f"Means over {seeds}; {spread} reach one standard deviation."
+    lacking = " A hollow marker lacks some of its runs." * bool(
+        summary.seeds[~summary.complete].any()
+    )
+    return ("From one seed." if seeds == "one seed" else note) + lacking
 
 
 def _define_gap(measure: Measure, runs: pd.DataFrame) -> str:
@@ -88,14 +84,3 @@ def _define_leakage(runs: pd.DataFrame) -> str:
         "Leakage is the best fresh probe's balanced accuracy in reading the group from a "
         f"representation of width {'; '.join(widths)}{pair}. Chance is {listing(levels, 'or')}."
     )
-
-
-def _caveats(runs: pd.DataFrame) -> list[str]:
-    caveats = {"generated": "The data is generated.", "scored_apart": SCORED_APART}
-    return [text for column, text in caveats.items() if runs[column].any()]
-
-
-def _seeds(shown: Comparison) -> str:
-    """How many seeds the methods have scores for, such as "3 seeds" or "2 to 3 seeds"."""
-    counts = set(shown.summary.seeds) - {0} or {1}
-    return f"{min(counts)} to " * (len(counts) > 1) + count(max(counts), "seed")

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from fairlab.report.measures import ACCURACY, LEAKAGE, Measure
+from fairlab.report.wording import few
 
 SCORES = ["accuracy", "fairness", "gap", "leakage"]
 
@@ -17,14 +18,11 @@ class Comparison:
     """Runs, unfinished ones included, whose methods are compared wherever they share a `point`.
 
     A point is an adversary, a study, or a value of the swept setting `axis`. The runs of a study or
-    a suite as a whole have a single one.
+    a suite as a whole have a single one. A suite is the adversaries of one worst case.
     """
 
     runs: pd.DataFrame
     axis: str = ""
-
-    def parts(self, by: str | pd.Series, *, sort: bool = False) -> dict[Any, Self]:
-        return {key: type(self)(own) for key, own in self.runs.groupby(by, sort=sort)}
 
     @cached_property
     def first(self) -> Any:
@@ -34,13 +32,35 @@ class Comparison:
     @cached_property
     def suites(self) -> list[Self]:
         """A study's runs under the FLEA paper's adversaries, and those under any others."""
-        return list(self.parts("is_other_attack", sort=True).values())
+        return [type(self)(own) for _, own in self.runs.groupby("is_other_attack")]
 
     @cached_property
     def by_adversary(self) -> Self:
         """A suite with a point for each adversary. Who can't win the suite can't win there."""
         is_eligible = self.runs.method.map(self.summary.candidate)
-        return type(self)(self.runs.assign(point=self.runs.adversary, eligible=is_eligible))
+        runs = self.runs.assign(point=self.runs.adversary, eligible=is_eligible)
+        return type(self)(runs, "adversary")
+
+    @cached_property
+    def threat(self) -> str:
+        """What its scores stand for, such as "under flip label"."""
+        first, *more = adversaries = sorted(self.runs.adversary.unique())
+        if not more:
+            return f"{'with' if first.name == 'identity' else 'under'} {first.spoken}"
+        whom = f"{len(adversaries)} adversaries"
+        if self.first.is_other_attack:
+            whom = (
+                f"{len(adversaries)} other adversaries ({few(one.spoken for one in adversaries)})"
+            )
+        elif self.first.has_papers_attacks:
+            whom = f"the FLEA paper's {whom}"
+        return f"in the worst case over {whom}"
+
+    @property
+    def clause(self) -> str:
+        """The threat as a clause to append to a title, unless it goes without saying."""
+        is_plain = self.axis == "adversary" or self.threat == "with no attack"
+        return "" if is_plain else f", {self.threat}"
 
     @cached_property
     def points(self) -> list[Any]:
@@ -53,11 +73,6 @@ class Comparison:
     @cached_property
     def measures(self) -> list[Measure]:
         return [ACCURACY, self.first.criterion, *[LEAKAGE] * bool(self.runs.leakage.count())]
-
-    @cached_property
-    def measured(self) -> list[Measure]:
-        """The measures for which some run has a figure."""
-        return [measure for measure in self.measures if self.runs[measure.column].count()]
 
     @cached_property
     def worst(self) -> pd.DataFrame:
@@ -76,17 +91,17 @@ class Comparison:
         """The FLEA paper's statistic, indexed by method, with a row for each of its points.
 
         A measure's column is the mean of the seeds' worst cases, and its `_std` divides by n.
-        A user could choose a `candidate`: it is complete, and no oracle. It `competes` for being
-        named best if it also `beats_majority`, as both are printed, since a constant decision is
-        fair for nothing.
+        A `candidate` is complete, no oracle, and scored on the same rows as the others. It
+        `competes` for being named best if it also `beats_majority`, as both are printed, since a
+        constant decision is fair for nothing.
         """
         methods = self.worst.groupby(["point", "method"], sort=False)
         scores, complete = methods[SCORES], methods.complete.all()
         seeds = scores.count()
         spread = scores.std(ddof=0).where(seeds > 1).add_suffix("_std")
         found = pd.concat([scores.mean(), spread, complete, seeds.accuracy.rename("seeds")], axis=1)
-        found = found.reset_index("point")
-        found["majority"] = found.point.map(self.runs.groupby("point", sort=False).majority.mean())
+        levels = self.runs.groupby("point", sort=False)[["majority", "chance"]].mean()
+        found = found.reset_index("point").join(levels, on="point")
         found["beats_majority"] = found.accuracy.round(1) > found.majority.round(1)
         found["candidate"] = found.complete & found.index.isin(self.runs.method[self.runs.eligible])
         found["competes"] = found.candidate & found.beats_majority
@@ -106,7 +121,7 @@ class Comparison:
         """
         members = [m for m in self.methods if self.first.baseline in (m.family, str(m))]
         if len(members) in (0, len(self.methods)):
-            return dict.fromkeys(members, members[0])
+            return dict.fromkeys(members, self.methods[0])
         by = {"competes": False, "complete": False}
         by |= {m.column: m.sign < 0 for m in (self.ranked_by, self.first.criterion)}
         best = self.summary.loc[members].sort_values([*by], ascending=[*by.values()]).index[0]

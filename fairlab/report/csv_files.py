@@ -1,17 +1,11 @@
 """The tables behind the report's CSV files, which hold its numbers at full precision."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
 from fairlab.report.comparisons import SCORES, Comparison
 from fairlab.report.runs import CHOICES
-
-_ABOUT = {  # the runs' columns that say what a row of statistics is about, and their names there
-    **{name: name for name in ("study", "dataset", "protocol")},
-    **{"source_count": "settings.sources.count", "corrupted_count": "settings.sources.corrupted"},
-    **{"constraint": "constraint", "suite": "adversaries", "method": "method"},
-}
 
 
 def results(runs: pd.DataFrame) -> pd.DataFrame:
@@ -29,28 +23,30 @@ def worst_cases(studies: Sequence[Comparison]) -> pd.DataFrame:
     """A row for each method in each suite, with the mean and deviation of its worst case."""
     scores = [name + end for end in ("_mean", "_std") for name in _measures(studies)]
     columns = ["defense", "learner", *scores, "majority", "seeds", "complete"]
-    return _stacked(studies, lambda suite: suite.summary, columns)
+    return _stacked({s: s.summary for study in studies for s in study.suites}, columns)
 
 
 def differences(studies: Sequence[Comparison]) -> pd.DataFrame:
     """A row for each method in each suite, with its paired differences from the baseline."""
     scores = [name + end for name in _measures(studies) for end in ("_mean", "_margin")]
-    return _stacked(studies, lambda suite: suite.differences, ["baseline", "seeds", *scores])
+    columns = ["baseline", "seeds", *scores]
+    return _stacked({s: s.differences for study in studies for s in study.suites}, columns)
 
 
 def _measures(studies: Sequence[Comparison]) -> list[str]:
     return SCORES if any(study.runs.leakage.count() for study in studies) else SCORES[:-1]
 
 
-def _stacked(studies: Sequence[Comparison], table: Callable, columns: list[str]) -> pd.DataFrame:
-    """These columns of each suite's `table`, after those that say what a row is about."""
-    suites = [suite for study in studies for suite in study.suites]
-    if not suites:
-        return pd.DataFrame(columns=[*_ABOUT.values(), *columns])
-    keys = ["study", "suite", "method"]
-    found = pd.concat(table(s).assign(study=s.first.study, suite=s.first.suite) for s in suites)
-    runs = pd.concat(study.runs for study in studies).drop_duplicates(keys)
-    found = found.reset_index(names="method").merge(runs, on=keys, suffixes=("", "_of_run"))
-    found = found.astype(dict.fromkeys([*keys, "baseline"], str))
-    names = _ABOUT | {name: f"{name}_mean" for name in SCORES}
-    return found.rename(columns=names)[[*_ABOUT.values(), *columns]]
+def _stacked(tables: dict[Comparison, pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    """These columns of each suite's table, after those that say what a row is about."""
+    rows = []
+    for suite, table in tables.items():
+        threat = suite.threat.removeprefix("in the ")
+        shared = {f"settings.{key}": value for key, value in suite.first.settings.items()}
+        shared |= {**suite.first, "adversaries": threat[0].upper() + threat[1:]}
+        stages = suite.runs.groupby("method", sort=False)[["defense", "learner"]].first()
+        table = table.join(stages).rename(columns={name: f"{name}_mean" for name in SCORES})
+        rows += [shared | row for row in table.reset_index(names="method").to_dict("records")]
+    study = ["study", "dataset", "protocol", "settings.sources.count", "settings.sources.corrupted"]
+    found = pd.DataFrame(rows, columns=[*study, "constraint", "adversaries", "method", *columns])
+    return found.astype({name: str for name in ("study", "method", "baseline") if name in found})

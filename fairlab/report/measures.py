@@ -13,7 +13,12 @@ class Measure:
 
     @property
     def title(self) -> str:
-        return self.name[0].upper() + self.name[1:]
+        return self.name.capitalize()
+
+    @property
+    def label(self) -> str:
+        """What an axis calls it."""
+        return f"{self.title} (%)"
 
 
 ACCURACY = Measure("accuracy", "accuracy", 1)

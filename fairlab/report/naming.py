@@ -1,5 +1,6 @@
 """Short names that tell unlike runs apart, and that make an axis of a swept number."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -39,6 +40,11 @@ class Label:
         """Where it lies along its axes, such as "weight=0.5"."""
         return ", ".join(f"{short(key)}={value:.12g}" for key, value in self.axes)
 
+    @property
+    def spoken(self) -> str:
+        """An adversary in words, such as "flip label" or "no attack"."""
+        return "no attack" if self.name == "identity" else str(self).replace("_", " ")
+
     @cached_property
     def order(self) -> tuple:
         """Methods without a defense come first and the oracle last, and adversaries as in FLEA."""
@@ -61,6 +67,11 @@ def short(key: str) -> str:
     return "sources" if key == "sources.count" else key.rpartition(".")[2]
 
 
+def in_words(key: str) -> str:
+    """A setting as it stands in a caption, such as "fairness weight"."""
+    return "number of sources" if key == "sources.count" else re.sub("[._]", " ", key)
+
+
 def label(
     names: Iterable[str],
     settings: Sequence[FlatSettings],
@@ -72,16 +83,14 @@ def label(
     Namesakes are those of the same name `within` the same study. Up to `most_axes` of the numbers
     in which they differ become axes.
     """
-    places = list(zip(names, within, strict=False))
-    variants = [tuple(own.items()) for own in settings]
-    namesakes: dict[tuple, dict] = defaultdict(dict)
-    for place, variant, own in zip(places, variants, settings, strict=True):
-        namesakes[place][variant] = own
-    labels = {
-        place: dict(zip(found, _tell_apart(place[0], [*found.values()], most_axes), strict=True))
-        for place, found in namesakes.items()
-    }
-    return [labels[place][variant] for place, variant in zip(places, variants, strict=True)]
+    runs = list(zip(names, within, (tuple(own.items()) for own in settings), strict=False))
+    namesakes = defaultdict(list)
+    for run in dict.fromkeys(runs):
+        namesakes[run[:2]].append(run)
+    labels: dict[tuple, Label] = {}
+    for (name, _), own in namesakes.items():
+        labels |= zip(own, _tell_apart(name, [dict(run[2]) for run in own], most_axes), strict=True)
+    return [labels[run] for run in runs]
 
 
 def dataset_name(settings: Mapping[str, Any]) -> str:

@@ -102,8 +102,6 @@ def _row(cell: Cell, settings: Mapping[str, Any], root: Path) -> dict[str, Any]:
         "attack": settings["run.adversary"],
         "strength": settings.get("adversary.strength", 1),
         "constraint": constraint,
-        "source_count": settings.get("sources.count"),
-        "corrupted_count": settings.get("sources.corrupted"),
         "seed": cell.settings["seed"],
         "status": cell.status,
         "error": cell.error and without_folders(str(cell.error)),

@@ -10,14 +10,13 @@ from fairlab.report.captions import SCORED_APART
 from fairlab.report.comparisons import Comparison
 from fairlab.report.measures import ACCURACY, LEAKAGE, Measure
 from fairlab.report.naming import Label
-from fairlab.report.pareto import best_within
 from fairlab.report.paths import without_folders
-from fairlab.report.wording import MOST_NAMED, axis_name, count, few, listing
+from fairlab.report.wording import MOST_NAMED, count, few, listing
 
 
 def scope(runs: pd.DataFrame) -> str:
     """The report's opening, which says what the sweep ran."""
-    methods, data = few(runs.family, "method"), few((s.family for s in runs.study), "dataset")
+    methods, data = few(runs.family), few(study.family for study in runs.study)
     attacks = {adversary.family for adversary in runs.adversary}
     threat = f" under {count(len(attacks), 'adversary', 'adversaries')}" * (attacks != {"identity"})
     seeds = count(runs.seed.nunique(), "seed")
@@ -26,21 +25,21 @@ def scope(runs: pd.DataFrame) -> str:
 
 def winner(suite: Comparison) -> list[str]:
     """The fairest method beside the baseline, and whether that is more than noise."""
-    found, measure, is_apart = suite.summary, suite.ranked_by, suite.first.scored_apart
+    found, measure, where = suite.summary, suite.ranked_by, f"On {suite.first.study}{suite.clause}"
     merit = (measure.sign * found[measure.column][found.competes]).dropna()
     ranked = list(merit.sort_values(ascending=False, kind="stable").index)
-    caveat = f" {SCORED_APART}" if is_apart else _no_better(found)
-    if len(ranked) < 2 or is_apart:
+    caveat = f" {SCORED_APART}" if suite.first.scored_apart else _no_better(found)
+    if len(ranked) < 2:
         scored = found[found.seeds > 0].sort_values("competes", ascending=False, kind="stable")
         said = [f"{method} has {_levels(suite, method)}" for method in scored.index[:MOST_NAMED]]
-        return [f"{_where(suite)}, {'; '.join(said)}.{caveat}"] if said else []
+        return [f"{where}, {'; '.join(said)}.{caveat}"] if said else []
 
     best, baseline = ranked[0], suite.baselines.get(ranked[0], ranked[0])
-    rivals = [method for method in ranked if method.family != best.family]
+    rivals = [method for method in ranked if method.family != best.family] or ranked[1:]
     # The winner is set against its baseline in the table of differences. If that is no rival, it is
     # set against the best rival with the same swept value, or else against the best of all.
     alike = [method for method in rivals if method.axes == best.axes]
-    other = baseline if baseline in rivals else [*alike, *rivals, ranked[1]][0]
+    other = baseline if baseline in rivals else [*alike, *rivals][0]
     own, accuracy = (
         f"{found.at[best, m.column]:.1f}% against {found.at[other, m.column]:.1f}%"
         for m in (measure, ACCURACY)
@@ -48,38 +47,18 @@ def winner(suite: Comparison) -> list[str]:
     verb = "shares" if merit[best] == merit[ranked[1]] else "has"
     extreme = ("highest" if measure.sign > 0 else "lowest") + " mean" * int(found.seeds[best] > 1)
     return [
-        f"{_where(suite)}, {best} {verb} the {extreme} {_named(measure, suite.runs)}: {own} for "
+        f"{where}, {best} {verb} the {extreme} {_named(measure, suite.runs)}: {own} for "
         f"{other}, at an accuracy of {accuracy}. {_noise(suite, best, other, rivals)}{caveat}"
     ]
 
 
-def trends(curve: Comparison) -> Iterator[str]:
-    """A sentence for each of the first few methods, on where it starts and ends along the axis."""
-    known = curve.summary[curve.summary.candidate]
-    if known.point.nunique() < 2:
-        return
-    low, high = known.point.min(), known.point.max()
-    first, last = known[known.point == low], known[known.point == high]
-    course = f"as the {axis_name(curve.axis)} goes from {low:g} to {high:g}"
-    for method in first.index.intersection(last.index, sort=False)[:MOST_NAMED]:
-        runs = curve.runs[curve.runs.method == method]
-        ends = {m: (first.at[method, m.column], last.at[method, m.column]) for m in curve.measures}
-        scores = [
-            (_named(measure, runs), f"{start:.1f}%", f"{end:.1f}%")
-            for measure, (start, end) in ends.items()
-            if pd.notna(start + end)
-        ]
-        said = "goes " + listing(f"from {start} to {end} in {name}" for name, start, end in scores)
-        if all(start == end for _, start, end in scores):
-            said = "stays at " + listing(f"{end} {name}" for name, _, end in scores)
-        yield f"{_where(curve)}, {course}, {method} {said}."
-
-
 def choice(probed: Comparison, budget: float) -> str:
-    """The run that a leakage budget selects."""
-    start = f"{probed.first.study}: On validation data,"
-    if (run := best_within(probed.runs, budget)) is None:
+    """The most accurate run within a leakage budget, as judged on validation data alone."""
+    runs, start = probed.runs, f"{probed.first.study}: On validation data,"
+    is_useful = runs.validation_accuracy > runs.validation_majority
+    if (allowed := runs[is_useful & (runs.validation_leakage <= 100 * budget)]).empty:
         return f"{start} no run within a leakage of {budget:.1%} beats the majority."
+    run = allowed.iloc[allowed.validation_accuracy.argmax()]
     return (
         f"{start} the most accurate run with leakage at most {budget:.1%} is {run.method} with "
         f"seed {run.seed}, in {run.folder}. On test data its accuracy is {run.accuracy:.1f}% and "
@@ -115,7 +94,7 @@ def remarks(runs: pd.DataFrame) -> Iterator[str]:
     said = pd.DataFrame(texts, columns=["text", "family", "folder"])
     for _, alike in said.groupby(said.text.map(partial(re.sub, r"\d[\d.,]*", "")), sort=False):
         example = f", such as {alike.folder.iloc[0]}" if alike.text.nunique() > 1 else ""
-        where = f"{count(len(alike), 'run')} of {few(alike.family, 'method')}{example}"
+        where = f"{count(len(alike), 'run')} of {few(alike.family)}{example}"
         yield f"{alike.text.iloc[0]} (In {where}.)"
 
 
@@ -126,16 +105,12 @@ def _older(runs: pd.DataFrame) -> str:
     return f" Runs from older code are in {listing(studies.unique())}." if len(studies) else ""
 
 
-def _where(shown: Comparison) -> str:
-    return f"On {shown.first.study}{shown.first.suite.clause}"
-
-
 def _no_better(summary: pd.DataFrame) -> str:
     """A sentence to append, on the methods that are not ranked because of their accuracy."""
     if (methods := summary.index[summary.candidate & ~summary.competes]).empty:
         return ""
     level = f"no better than the majority baseline, {summary.majority.iloc[0]:.1f}%"
-    return f" The accuracy of {few(methods, 'method')} is {level}, and wins nothing."
+    return f" The accuracy of {few(methods)} is {level}, and wins nothing."
 
 
 def _levels(suite: Comparison, method: Label) -> str:
@@ -156,18 +131,14 @@ def _named(measure: Measure, runs: pd.DataFrame) -> str:
 
 
 def _noise(suite: Comparison, best: Label, other: Label, rivals: list[Label]) -> str:
-    """Whether `best` differs from `other`, and from its `rivals`, by more than the seeds do."""
-    found, measure = suite.paired(dict.fromkeys([other, *rivals], best)), suite.ranked_by
+    """Whether `best` differs from `other`, and from all its `rivals`, by more than the seeds do."""
+    found, measure = suite.paired(dict.fromkeys(rivals, best)), suite.ranked_by
     if not found.seeds[other] >= 2:
         return "It takes two or more shared seeds to tell that from noise."
-    is_real, costs = (found[c].abs() > found[f"{c}_margin"] for c in (measure.column, "accuracy"))
-    subject = {
-        (True, True): f"The differences in {measure.name} and in accuracy are both",
-        (True, False): f"Only the difference in {measure.name} is",
-        (False, True): "Only the difference in accuracy is",
-        (False, False): f"Neither the difference in {measure.name} nor that in accuracy is",
-    }[bool(is_real[other]), bool(costs[other])]
-    verdict = f"{subject} beyond the noise between seeds"
-    if level := [method for method in rivals if method != other and not is_real[method]]:
-        return f"{verdict}, and its lead over {few(level, 'other')} is within that noise."
+    is_real = {m: found[m.column].abs() > found[f"{m.column}_margin"] for m in (measure, ACCURACY)}
+    verdict = "Neither difference is beyond the noise between seeds"
+    if real := [m.name for m in is_real if is_real[m][other]]:
+        verdict = f"The difference is beyond the noise between seeds in {listing(real)}"
+    if level := [method for method in rivals if method != other and not is_real[measure][method]]:
+        return f"{verdict}, and its lead over {few(level)} is within that noise."
     return f"{verdict}."

@@ -1,7 +1,6 @@
 """Sorts a sweep's runs into studies, suites and curves, within which methods can be compared."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import pandas as pd
 
@@ -9,30 +8,6 @@ from fairlab.errors import InputError, suggest
 from fairlab.report.comparisons import Comparison
 from fairlab.report.measures import GAPS, fairness
 from fairlab.report.naming import PAPER_ADVERSARIES, Label
-from fairlab.report.wording import MOST_NAMED, listing, spoken, under
-
-
-@dataclass(frozen=True)
-class Suite:
-    """The adversaries over which a worst case is taken."""
-
-    title: str
-    adversaries: frozenset[Label]
-
-    def __str__(self) -> str:
-        return self.title
-
-    @property
-    def clause(self) -> str:
-        """The title as a clause to append, such as ", under flip label". No attack gives ""."""
-        phrase = self.title[0].lower() + self.title[1:]
-        if len(self.adversaries) > 1:
-            return f", in the {phrase}"
-        return "" if min(self.adversaries).name == "identity" else f", {phrase}"
-
-
-def alone(adversary: Label) -> Suite:
-    return Suite(under(adversary), frozenset([adversary]))
 
 
 def find_studies(runs: pd.DataFrame, baseline: str | None = None) -> list[Comparison]:
@@ -45,7 +20,7 @@ def find_studies(runs: pd.DataFrame, baseline: str | None = None) -> list[Compar
         return []
     # Rows are taken faster from Python's strings than from Arrow's.
     runs = runs.astype(dict.fromkeys(runs.select_dtypes(exclude=["number", "bool"]), object))
-    runs = runs.assign(family=[m.family for m in runs.method], eligible=runs.defense != "oracle")
+    runs = runs.assign(family=[m.family for m in runs.method])
     studies = _without_idle_settings(runs).copy().groupby("study", sort=False)
     return [Comparison(_with_context(own, baseline).copy()) for _, own in studies]
 
@@ -53,6 +28,12 @@ def find_studies(runs: pd.DataFrame, baseline: str | None = None) -> list[Compar
 def side_by_side(suites: Iterable[Comparison]) -> Comparison:
     """Suites of different studies, with a point for each."""
     return Comparison(pd.concat(suite.runs.assign(point=suite.runs.study) for suite in suites))
+
+
+def probed(study: Comparison) -> list[Comparison]:
+    """The runs of the methods whose leakage was measured, under each adversary in turn."""
+    runs = study.runs[study.runs.method.isin(study.runs.method[study.runs.leakage.notna()])]
+    return [Comparison(own) for _, own in runs.groupby("adversary") if own.leakage.count()]
 
 
 def curves(runs: pd.DataFrame, part: str) -> list[Comparison]:
@@ -68,12 +49,11 @@ def curves(runs: pd.DataFrame, part: str) -> list[Comparison]:
     runs = runs.drop(columns="point")
     swept = runs.merge(pd.DataFrame(steps, columns=[part, "rest", "axis", "point"]), on=part)
     swept[part] = swept.rest
-    if part == "adversary":
-        swept["suite"] = swept.adversary.map(alone)
+    threat = "adversary" if part == "adversary" else "suite"
     fixed = runs.loc[[part == "method" and not method.axes for method in runs.method]]
     return [
         Comparison(pd.concat([own, *(fixed.assign(point=p) for p in set(own.point))]), axis)
-        for (axis, *_), own in swept.groupby(["axis", "study", "suite"], sort=False)
+        for (axis, *_), own in swept.groupby(["axis", "study", threat], sort=False)
         if own.point.nunique() > 1 and own.finished.any()
     ]
 
@@ -88,38 +68,21 @@ def _with_context(runs: pd.DataFrame, baseline: str | None) -> pd.DataFrame:
     is_published = is_named & (runs.strength == 1)
     has_all = runs.adversary[is_published].nunique() == len(PAPER_ADVERSARIES)
     is_other = ~(is_published if has_all else is_named)
-    phrases = {
-        False: "the FLEA paper's {count} adversaries" if has_all else "{count} adversaries",
-        True: "{count} other adversaries ({names})"
-        if is_published.any()
-        else "{count} adversaries",
-    }
-    suites = {
-        key: _suite(set(runs.adversary[is_other == key]), phrases[key]) for key in {*is_other}
-    }
+    suites = {key: frozenset(own) for key, own in runs.adversary.groupby(is_other)}
     has_trade_off = any(method.axes for method in runs.method)
     constraint, protocol = runs.constraint.iloc[0], runs.protocol.iloc[0]
     as_published = protocol == "published" and not has_trade_off
     return runs.assign(
         point="",
         suite=is_other.map(suites),
-        is_other_attack=is_other,
+        is_other_attack=is_other & (len(suites) > 1),
+        has_papers_attacks=has_all,
         has_trade_off=has_trade_off,
         criterion=fairness(constraint) if as_published else GAPS[constraint],
         baseline=baseline or runs.family.iloc[runs.finished.argmax()],
         scored_apart=runs.scored_apart.any(),
+        eligible=(runs.defense != "oracle") & ~runs.scored_apart.any(),
     )
-
-
-def _suite(adversaries: set[Label], phrase: str) -> Suite:
-    """`phrase` describes several adversaries in the title, given their count and their names."""
-    if (count := len(adversaries)) == 1:
-        return alone(*adversaries)
-    named = list(map(spoken, sorted(adversaries)))
-    if count > MOST_NAMED:
-        named[MOST_NAMED - 1 :] = [f"{count - MOST_NAMED + 1} more"]
-    whom = phrase.format(count=count, names=listing(named))
-    return Suite(f"Worst case over {whom}", frozenset(adversaries))
 
 
 def _without_idle_settings(runs: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
-"""The report's tables."""
+"""The report's tables, each with its caption."""
 
 import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,13 +11,12 @@ import numpy as np
 import pandas as pd
 
 from fairlab.report.blocks import INCOMPLETE, Bold, Table
-from fairlab.report.captions import BEATS_MAJORITY, about_scores, about_sources, define
+from fairlab.report.captions import BEATS_MAJORITY, about_scores, captioned
 from fairlab.report.comparisons import Comparison
-from fairlab.report.kept_sources import shares
 from fairlab.report.measures import LEAKAGE, Measure
-from fairlab.report.naming import Label, short
+from fairlab.report.naming import Label, in_words, short
 from fairlab.report.studies import side_by_side
-from fairlab.report.wording import span, spoken
+from fairlab.report.wording import seed_range
 
 _NO_SCORE = "n/a"
 _MAJORITY = Label("", "Majority baseline")  # the last row of a table of scores
@@ -33,28 +33,26 @@ Column = tuple[str, Mapping[Any, str]]  # a heading, and the cell of each method
 def scores(suite: Comparison) -> Table:
     """A row for each method, and a column for each measure."""
     columns, gap, seeds = _score_columns(suite), suite.first.criterion, suite.summary.seeds
-    note = about_scores(suite, bold=_has_bold(columns))
-    if len(suite.first.suite.adversaries) == 1 and (limits := _intervals(suite, gap)):
-        name = "the gap" if gap.sign < 0 else "fairness"
-        columns.insert(2, (f"95% interval of {name}", limits))
+    notes = [about_scores(suite)]
+    if len(suite.first.suite) == 1 and (limits := _intervals(suite, gap)):
+        columns.insert(2, (f"95% interval of {'the gap' if gap.sign < 0 else 'fairness'}", limits))
         averaged = ", and is averaged over seeds" if seeds.max() > 1 else ""
-        note += f" The interval allows for the size of the test set{averaged}."
+        notes.append(f"The interval allows for the size of the test set{averaged}.")
     if seeds.nunique() > 1:
-        columns.append(("Seeds", seeds.map(str).to_dict()))
-    return _by_method("scores", "Test scores", note, suite, [*suite.methods, _MAJORITY], columns)
+        columns.append(("Seeds", seeds.map(str)))
+    caption = captioned(suite, "scores", "Test scores", *notes)
+    return _by_method(caption, [*suite.methods, _MAJORITY], columns)
 
 
 def across(suites: Sequence[Comparison]) -> Iterator[Table]:
     """A row for each method, and a group of columns for each study, up to eight in a table."""
-    methods = list(dict.fromkeys(method for suite in suites for method in suite.methods))
-    families = [method.family for method in methods]
-    rows = [*sorted(methods, key=lambda method: families.index(method.family)), _MAJORITY]
+    methods = sorted({method for suite in suites for method in suite.methods})
     for part in _even_parts(suites, 8 // max(len(suite.measures) for suite in suites)):
         columns = [column for suite in part for column in _score_columns(suite)]
         shown = side_by_side(part)
-        note = about_scores(shown, bold=_has_bold(columns))
-        table = _by_method("datasets", "Test scores across datasets", note, shown, rows, columns)
-        yield replace(table, spans=[(str(s.first.study), len(s.measures)) for s in part])
+        caption = captioned(shown, "datasets", "Test scores across datasets", about_scores(shown))
+        spans = [(str(suite.first.study), len(suite.measures)) for suite in part]
+        yield _by_method(caption | {"subject": "", "spans": spans}, [*methods, _MAJORITY], columns)
 
 
 def differences(suite: Comparison) -> Iterator[Table]:
@@ -65,21 +63,25 @@ def differences(suite: Comparison) -> Iterator[Table]:
     measures = [measure for measure in suite.measures if found[measure.column].count()]
     columns: list[Column] = []
     if is_varied := found.baseline.nunique() > 1:
-        values = {method: other.place.partition("=")[2] for method, other in found.baseline.items()}
+        values = found.baseline.map(lambda other: other.place.partition("=")[2])
         columns.append((f"Against {_heading(baseline.axes[0][0]).lower()}", values))
         baseline = suite.first.baseline
     for measure in measures:
         mean, margin = found[measure.column], found[f"{measure.column}_margin"]
         cells = map(partial(_cell, sign="+"), mean, margin, is_useful & (mean.abs() > margin))
         columns.append((measure.title, dict(zip(found.index, cells, strict=True))))
-    note, seeds = "In percentage points, from one seed.", set(map(int, found.seeds))
-    if max(seeds) > 1:
-        note = f"In percentage points, paired over {span(min(seeds), max(seeds))} seeds, ± half of "
-        note += "the 95% interval. Bold intervals exclude zero"
-        note += "." if is_useful.all() else f"{BEATS_MAJORITY}."
-    title, note = f"Differences from {baseline}", " ".join([note, *_pairing(suite)])
-    table = _by_method("differences", title, note, suite, list(found.index), columns)
-    yield replace(table, labels=table.labels + is_varied, definitions=define(suite, measures))
+    note = "In percentage points, from one seed."
+    if found.seeds.max() > 1:
+        note = f"In percentage points, paired over {seed_range(found.seeds)}, ± half of the 95% "
+        note += f"interval. Bold intervals exclude zero{'' if is_useful.all() else BEATS_MAJORITY}."
+    family = suite.first.baseline
+    if any(to.axes and to.family == family != own.family for own, to in found.baseline.items()):
+        note += f" A row is against {family} at the same setting if there is one, and otherwise "
+        note += f"at the setting where its {suite.ranked_by.name} is best."
+    title = f"Differences from {baseline}"
+    caption = captioned(suite, "differences", title, note, defines=measures)
+    table = _by_method(caption, list(found.index), columns)
+    yield replace(table, labels=table.labels + is_varied)
 
 
 def leakage(suite: Comparison) -> Table:
@@ -88,47 +90,62 @@ def leakage(suite: Comparison) -> Table:
     means = means[suite.summary.leakage.notna()].dropna(axis=1, how="all")
     columns: list[Column] = [("Leakage", _column(suite, LEAKAGE))]
     columns += [("95% interval of leakage", _intervals(suite, LEAKAGE))]
-    notes = [about_scores(suite, bold=_has_bold(columns))]
+    notes = [about_scores(suite)]
     if suite.summary.seeds.max() > 1:
         notes.append("The interval is one run's, averaged over seeds.")
     for name, values in means.items():
         spelling = "{:.0f}" if name == "width" else "{:.1f}"
-        columns.append((_heading(name), values.dropna().map(spelling.format).to_dict()))
-    notes += [
-        f"{_heading(name)} is {text}." for name, text in _BESIDE_LEAKAGE.items() if name in means
-    ]
-    table = _by_method("leakage", "Leakage", " ".join(notes), suite, list(means.index), columns)
-    return replace(table, definitions=define(suite, [LEAKAGE]))
+        columns.append((_heading(name), values.dropna().map(spelling.format)))
+        if name in _BESIDE_LEAKAGE:
+            notes.append(f"{_heading(name)} is {_BESIDE_LEAKAGE[name]}.")
+    caption = captioned(suite, "leakage", "Leakage", *notes, defines=[LEAKAGE])
+    return _by_method(caption, list(means.index), columns)
 
 
-def by_point(name: str, title: str, shown: Comparison) -> Iterator[Table]:
+def by_point(shown: Comparison, name: str) -> Iterator[Table]:
     """A column for each method, and under each measure a row for each adversary or swept value."""
     parts: list[Column] = [(measure.title, _marked(shown, measure)) for measure in shown.measures]
-    rows = {point: f"{point:.12g}" if shown.axis else spoken(point) for point in shown.points}
-    note = about_scores(shown, bold=_has_bold(parts))
-    blank = Table(name=name, title=title, note=note, definitions=define(shown))
-    return _matrix(blank, _heading(shown.axis or "adversary"), rows, shown.methods, parts)
+    rows = {p: p.spoken if isinstance(p, Label) else f"{p:.12g}" for p in shown.points}
+    caption = captioned(shown, name, f"Test scores by {in_words(shown.axis)}", about_scores(shown))
+    return _matrix(caption, _heading(shown.axis), rows, shown.methods, parts)
 
 
-def selection(runs: pd.DataFrame, sources: pd.DataFrame) -> Iterator[Table]:
-    """Which sources were kept, given the defenses' `decisions` in these runs."""
-    means = shares(sources)
-    rows: dict[Any, str] = {one: spoken(one) for one in sorted(sources.adversary.unique())}
-    if len(attacks := [one for one in rows if one.name != "identity"]) > 1:
-        rows["mean"] = "mean over the attacks"
-        attacked = means.loc[attacks].groupby("method")
-        overall = attacked.mean().where(attacked.count() == len(attacks))
-        means = pd.concat([means, pd.concat({"mean": overall})])
-    parts = [(name, own.dropna().map("{:.1f}".format).to_dict()) for name, own in means.items()]
-    how = "as means over seeds" if sources.seed.nunique() > 1 else "from one seed"
-    note = " ".join([f"In percent, {how}.", *about_sources(runs)])
-    blank = Table(name="sources", title="Sources kept", note=note)
-    return _matrix(blank, "Adversary", rows, list(sources.method.unique()), parts)
+def kept_sources(study: Comparison) -> Iterator[Table]:
+    """The sources that the filters kept, against the truth. The first share is the FLEA paper's."""
+    runs = study.runs[study.runs.finished & ~study.runs.defense.isin(["none", "ensemble"])]
+    if runs.empty:
+        return
+    runs = runs.assign(method=_filters(runs)).drop_duplicates(["method", "adversary", "seed"])
+    kept, corrupted, flagged, names = (
+        runs.sources.map(lambda sources, key=key: set(sources.get(key) or ()))
+        for key in ("kept", "corrupted", "flagged", "names")
+    )
+    corrupted = corrupted.mask(runs.attack == "identity", frozenset())
+    parts: list[Column] = []
+    for heading, some, among in (
+        ("Share of the kept sources that are corrupted", corrupted, kept),
+        ("Share of the untouched sources that are kept", kept, names - corrupted),
+        ("Share of the kept sources that are flagged", flagged, kept),
+    ):
+        shares = 100 * some.combine(among, operator.and_).map(len) / among.map(len)
+        means = shares.groupby([runs.adversary, runs.method]).mean().dropna()
+        parts += [(heading, means.map("{:.1f}".format).to_dict())] if any(some) else []
+    rows = {one: one.spoken for one in sorted(runs.adversary.unique())}
+    note = f"In percent, {'as means over seeds' if runs.seed.nunique() > 1 else 'from one seed'}."
+    caption = captioned(Comparison(runs, "adversary"), "sources", "Sources kept", note, defines=[])
+    yield from _matrix(caption, "Adversary", rows, list(runs.method.unique()), parts)
 
 
-def _by_method(
-    name: str, title: str, note: str, shown: Comparison, methods: list[Label], columns: list[Column]
-) -> Table:
+def _filters(runs: pd.DataFrame) -> pd.Series:
+    """Each run's method, or just its defense if all methods with that kept the same sources."""
+    kept = runs.sources.map(lambda sources: tuple(sources["kept"]))
+    choices = kept.groupby([runs.defense, runs.adversary, runs.seed]).transform("nunique")
+    is_shared = runs.groupby("defense").family.transform("nunique") > 1
+    names = runs.family.mask(is_shared, runs.defense)
+    return names.mask(choices.groupby(runs.defense).transform("max") > 1, runs.method.map(str))
+
+
+def _by_method(caption: dict[str, Any], methods: list[Label], columns: list[Column]) -> Table:
     """A row for each method. A swept setting has a column of its own."""
     axes = {key for method in methods for key, _ in method.axes}
     names: list[Column] = [("Method", {method: method.family for method in methods})]
@@ -137,21 +154,14 @@ def _by_method(
     elif axes:
         names.append((_heading(*axes), {m: m.place.partition("=")[2] for m in methods}))
     header, cells = zip(*names, *columns, strict=True)
-    return Table(
-        name=name,
-        title=title + shown.first.suite.clause,
-        note=note,
-        definitions=define(shown),
-        header=list(header),
-        rows=[[own.get(m, "" if m == _MAJORITY else _NO_SCORE) for own in cells] for m in methods],
-        labels=len(names),
-    )
+    rows = [[own.get(m, "" if m == _MAJORITY else _NO_SCORE) for own in cells] for m in methods]
+    return Table(**caption, header=list(header), rows=rows, labels=len(names))
 
 
 def _matrix(
-    blank: Table, corner: str, rows: Mapping[Any, str], methods: list[Label], parts: list[Column]
+    caption: dict[str, Any], corner: str, rows: dict[Any, str], methods: list, parts: list[Column]
 ) -> Iterator[Table]:
-    """Fill a table with a column for each method, from `parts` with cells by row and method.
+    """A table with a column for each method, from `parts` with cells by row and method.
 
     It is split where it would be wider than the 104 characters that a page holds.
     """
@@ -162,13 +172,13 @@ def _matrix(
         for heading, cells in parts:
             lines.append([heading])
             lines += [[rows[r], *(cells.get((r, m), _NO_SCORE) for m in piece)] for r in rows]
-        title = blank.title + f" ({number} of {len(pieces)})" * (len(pieces) > 1)
-        yield replace(blank, title=title, header=[corner, *map(str, piece)], rows=lines)
+        title = caption["title"] + f" ({number} of {len(pieces)})" * (len(pieces) > 1)
+        yield Table(**caption | {"title": title}, header=[corner, *map(str, piece)], rows=lines)
 
 
 def _score_columns(suite: Comparison) -> list[Column]:
     columns = {measure.title: _column(suite, measure) for measure in suite.measures}
-    columns["Accuracy"][_MAJORITY] = _cell(suite.summary.majority.iloc[0])
+    columns["Accuracy"][_MAJORITY] = _cell(suite.summary.majority.iloc[0], np.nan)
     return list(columns.items())
 
 
@@ -181,24 +191,23 @@ def _marked(shown: Comparison, measure: Measure) -> dict[tuple[Any, Label], str]
 
     Of two or more methods that compete at a point, those with the best mean as printed are bold.
     """
-    found, cells = shown.summary, {}
+    found = shown.summary.reset_index()
     mean, spread = found[measure.column], found[f"{measure.column}_std"]
-    printed = np.array([measure.sign * round(value, 1) for value in mean])
-    merit = pd.Series(np.where(found.competes & (not shown.first.scored_apart), printed, np.nan))
-    rivals = merit.groupby(found.point.factorize()[0])
+    merit = (measure.sign * mean.map(partial(round, ndigits=1))).where(found.competes)
+    rivals = merit.groupby(found.point, sort=False)
     is_best = (merit == rivals.transform("max")) & (rivals.transform("count") > 1)
-    texts = map(_cell, mean, spread, is_best)
-    for point, method, is_complete, text in zip(
-        found.point, found.index, found.complete, texts, strict=True
-    ):
-        cells[point, method] = text if is_complete or text == _NO_SCORE else text + INCOMPLETE
-    return cells
+    texts = map(_cell, mean, spread, is_best, ~found.complete)
+    return dict(zip(zip(found.point, found.method, strict=True), texts, strict=True))
 
 
-def _cell(centre: float, width: float = np.nan, is_bold: bool = False, sign: str = "") -> str:
+def _cell(
+    centre: float, width: float, is_bold: bool = False, lacks_runs: bool = False, sign: str = ""
+) -> str:
     """A number, with "±" and its `width` if that is known. `sign="+"` shows a plus sign."""
-    text = _NO_SCORE if np.isnan(centre) else f"{centre:{sign}z.1f}".replace("-", "\u2212")
-    return (Bold if is_bold else str)(text if np.isnan(width) else f"{text} ± {width:.1f}")
+    if np.isnan(centre):
+        return _NO_SCORE
+    text = f"{centre:{sign}z.1f}".replace("-", "\u2212") + f" ± {width:.1f}" * (not np.isnan(width))
+    return Bold(text) if is_bold else text + INCOMPLETE * lacks_runs
 
 
 def _intervals(suite: Comparison, measure: Measure) -> dict[Label, str]:
@@ -206,18 +215,6 @@ def _intervals(suite: Comparison, measure: Measure) -> dict[Label, str]:
     ends = [f"{measure.column}_low", f"{measure.column}_high"]
     limits = suite.runs.groupby("method", sort=False)[ends].mean().dropna()
     return {method: f"{low:.1f} to {high:.1f}" for method, low, high in limits.itertuples()}
-
-
-def _pairing(suite: Comparison) -> Iterator[str]:
-    """At which of its swept values the baseline stands, unless there was nothing to choose."""
-    baseline, pairs = suite.first.baseline, suite.differences.baseline.items()
-    rivals = [(own, to) for own, to in pairs if to.axes and to.family == baseline != own.family]
-    if alike := [other for own, other in rivals if own.axes == other.axes]:
-        setting = short(alike[0].axes[0][0])
-        yield f"Where it can be, a row is against {baseline} at the same {setting}."
-    if best := [other for own, other in rivals if own.axes != other.axes]:
-        rows, measure = "The other rows" if alike else "All rows", suite.ranked_by
-        yield f"{rows} are against {best[0]}, the setting at which its {measure.name} is best."
 
 
 def _heading(key: str) -> str:
@@ -228,7 +225,3 @@ def _even_parts(items: Sequence, most: int) -> list[Any]:
     """Cut the items into as few parts of at most `most` as possible, and of about equal size."""
     size = math.ceil(len(items) / math.ceil(len(items) / most))
     return [items[start : start + size] for start in range(0, len(items), size)]
-
-
-def _has_bold(columns: Sequence[Column]) -> bool:
-    return any(isinstance(text, Bold) for _, cells in columns for text in cells.values())

@@ -58,7 +58,7 @@ def read_studies(read_runs):
 
 @pytest.fixture
 def read_sections(read_studies):
-    return lambda baseline=None: arrange(read_studies(baseline), None)
+    return lambda baseline=None: arrange(read_studies(baseline))
 
 
 @pytest.fixture
@@ -67,6 +67,6 @@ def read_blocks(read_sections):
 
     def read(kind, baseline=None):
         blocks = [block for section in read_sections(baseline) for block in section.blocks]
-        return {block.name.strip(): block for block in blocks[::-1] if isinstance(block, kind)}
+        return {block.name: block for block in blocks[::-1] if isinstance(block, kind)}
 
     return read

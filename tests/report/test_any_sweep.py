@@ -6,9 +6,9 @@ import random
 import matplotlib
 import pytest
 
-from fairlab.report import csv_files, markup
+from fairlab.report import csv_files
 from fairlab.report.blocks import Table
-from fairlab.report.figures.look import STYLE
+from fairlab.report.plotting import STYLE
 from fairlab.report.sections import arrange
 
 AXES = {
@@ -56,12 +56,12 @@ def test_no_undefined_score_is_printed_as_a_number(write_run, read_studies, seed
     studies = read_studies()
     assert len(csv_files.worst_cases(studies)) >= len(studies)
     texts = []
-    for section in arrange(studies, 0.6):
+    for section in arrange(studies):
         texts += [*section.findings, *(block.legend() for block in section.blocks)]
         for block in section.blocks:
             if isinstance(block, Table):
                 assert {len(row) for row in block.rows} <= {1, len(block.header)}
-                texts += [markup.latex_table(block), markup.markdown(block)]
+                texts += [block.latex(), block.markdown()]
             elif seed < DRAWN:
                 with matplotlib.rc_context(STYLE):
                     assert block.draw().axes

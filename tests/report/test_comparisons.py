@@ -19,7 +19,8 @@ def test_the_worst_case_of_the_published_runs_is_the_published_statistic(shared)
         method=list(map(str, published[keys].to_numpy().tolist())),
         accuracy=100 * published.accuracy,
         fairness=100 - 100 * published.dp_gap,
-        **{"gap": 0.0, "leakage": 0.0, "majority": 0.0, "point": "", "scored": 1, "eligible": True},
+        **dict.fromkeys(["gap", "leakage", "majority", "chance"], 0.0),
+        **{"point": "", "scored": 1, "eligible": True},
     )
     found = Comparison(runs).summary.loc[list(map(str, summary[keys].to_numpy().tolist()))]
     assert len(found) > 100
@@ -79,3 +80,9 @@ def test_differences_are_against_one_baseline_at_the_same_setting(write_run, rea
     assert list(pairs("dro").values()) == ["dro"] * 4
     with pytest.raises(InputError, match="Did you mean 'flea'"):
         pairs("flee")
+
+
+def test_a_study_that_lacks_the_baseline_has_no_differences(write_run, read_studies):
+    for dataset, strategy in ("one", "pooled"), ("one", "flea"), ("two", "pooled"), ("two", "dro"):
+        write_run(dataset=dataset, strategy=strategy)
+    assert differences(read_studies("flea"))["dataset"].tolist() == ["one"]

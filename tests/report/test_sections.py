@@ -5,12 +5,14 @@ from itertools import product
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.collections import PathCollection
+from matplotlib.colors import to_hex
 from matplotlib.text import Text
 
 from fairlab.report.blocks import Bold, Drawing, Table
-from fairlab.report.figures.look import STYLE
 from fairlab.report.naming import PAPER_ADVERSARIES
-from fairlab.report.sections import arrange
+from fairlab.report.plotting import STYLE
+from fairlab.report.sentences import choice
 
 
 def drawn(drawing):
@@ -24,15 +26,18 @@ def bold(table):
     return [text for row in table.rows for text in row if isinstance(text, Bold)]
 
 
-def test_a_swept_weight_is_a_curve_of_accuracy_against_the_gap(write_run, read_blocks):
+@pytest.mark.parametrize("gap_varies", [False, True])
+def test_a_swept_weight_is_a_curve_of_accuracy_against_the_gap(write_run, read_blocks, gap_varies):
     for weight, accuracy, gap in ((0, 0.85, 0.2), (1, 0.82, 0.1), (10, 0.75, 0.02)):
         for seed, shift in enumerate((-0.01, 0.01)):
-            write_run(accuracy + shift, gap, {"fairness": {"weight": weight}}, seed=seed)
+            scores = accuracy + shift, gap + shift * gap_varies
+            write_run(*scores, {"fairness": {"weight": weight}}, seed=seed)
     (axes,) = drawn(read_blocks(Drawing)["trade-off"]).axes
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Parity gap (%)", "Accuracy (%)")
     np.testing.assert_allclose(axes.lines[0].get_xydata(), [[20, 85], [10, 82], [2, 75]])
-    band = axes.patches[0].get_path()
-    assert band.contains_points([(15, 84.3), (15, 84.8)]).tolist() == [True, False]
+    band = axes.patches[0].get_path() if gap_varies else axes.collections[0].get_paths()[0]
+    points = [(15, 84.3), (15, 84.8), (20.8, 85), (21.2, 85)]
+    assert band.contains_points(points).tolist() == [True, False, gap_varies, False]
 
 
 def test_a_method_that_ignores_the_swept_setting_is_one_point(write_run, read_sections):
@@ -100,18 +105,31 @@ def test_datasets_stand_side_by_side_and_a_method_keeps_its_colour(write_run, re
         ["mine", "70.0", "10.0", "90.0", "10.0"],
     ]
     (able, mine), (mine_again,) = (
-        [c.lines[0].get_color() for c in a.containers] for a in drawn(figure).axes
+        [to_hex(c.get_edgecolor()) for c in a.findobj(PathCollection)] for a in drawn(figure).axes
     )
     assert able != mine == mine_again
 
 
-def test_a_stored_leakage_of_one_bit_wins_nothing(write_run, read_studies, read_blocks):
+def test_the_budget_is_met_on_validation_data_whatever_the_test_data_says(write_run, read_studies):
+    validation = [(0.95, 0.70), (0.85, 0.60), (0.80, 0.55), (0.99, None), (0.6, 0.5)]
+    test = [(0.99, 0.50), (0.70, 0.65), (0.90, 0.50), (0.99, 0.50), (0.99, 0.50)]
+    for seed, (seen, unseen) in enumerate(zip(validation, test, strict=True)):
+        leakage = {"validation_worst": seen[1], "worst": unseen[1]}
+        scores = {"accuracy": seen[0], "majority_accuracy": 0.6}
+        write_run(unseen[0], seed=seed, validation=scores, leakage=leakage)
+    assert "is flea with seed 1," in choice(*read_studies(), 0.6)
+    assert "no run within" in choice(*read_studies(), 0.5)
+
+
+def test_a_stored_leakage_of_one_bit_wins_nothing(
+    write_run, read_studies, read_sections, read_blocks
+):
     for strategy, worst, width in (("pooled", 0.9, 128), ("pcgrad", 0.8, 128), ("erase", 0.51, 1)):
         leakage = {"worst": worst, "validation_worst": worst, "width": width, "chance": 0.5}
         validation = {"accuracy": 0.8, "majority_accuracy": 0.6}
         write_run(strategy=strategy, leakage=leakage, validation=validation)
-    choice, finding = arrange(read_studies(), 0.6)[0].findings
-    assert "no run within a leakage of 60.0%" in choice
+    (finding,) = read_sections()[0].findings
+    assert "no run within a leakage of 60.0%" in choice(*read_studies(), 0.6)
     assert "pcgrad has the lowest leakage (width 128, chance 50%)" in finding
     tables = read_blocks(Table)
     assert bold(tables["leakage"]) == ["80.0"]
@@ -123,7 +141,7 @@ def test_a_stored_leakage_of_one_bit_wins_nothing(write_run, read_studies, read_
 
 @pytest.mark.parametrize(
     ("gaps", "verdict"),
-    [((0.02, 0.03, 0.02), "Only the difference in parity gap"), ((0, 0.3, 0.1), "Neither")],
+    [((0.02, 0.03, 0.02), "between seeds in parity gap."), ((0, 0.3, 0.1), "Neither")],
 )
 def test_the_finding_says_whether_the_winner_is_beyond_noise(
     write_run, read_sections, gaps, verdict
@@ -226,7 +244,7 @@ def test_the_finding_and_the_differences_share_the_best_or_the_named_baseline(
     table = read_blocks(Table, baseline)["differences"]
     assert table.title == f"Differences from {against}"
     assert table.rows[-1][-1] == f"\u2212{leakage - 60}.0"
-    assert (f"{against}, the setting at which its leakage is best" in table.note) == (not baseline)
+    assert ("at the setting where its leakage is best" in table.note) == (not baseline)
 
 
 @pytest.mark.usefixtures("two_sweeps")
@@ -236,12 +254,11 @@ def test_the_caption_says_which_method_has_which_setting(read_blocks):
     assert "of erase grow with strength: 0 and 1." in note
 
 
-def test_each_methods_trend_is_a_finding_of_its_own(write_run, read_sections):
-    for weight in (1, 2):
-        for strategy in ("pooled", "flea"):
-            write_run(0.8, 0.2 / weight, {"fairness": {"weight": weight}}, strategy=strategy)
-    _, pooled, flea = read_sections()[0].findings
-    assert "pooled goes" in pooled and "flea goes" in flea
+def test_a_single_swept_method_is_set_against_its_first_value(write_run, read_sections):
+    for weight in (1, 2, 4):
+        write_run(0.8, 0.2 / weight, {"fairness": {"weight": weight}})
+    (finding,) = read_sections()[0].findings
+    assert "weight=4 has the lowest parity gap: 5.0% against 20.0% for flea at weight=1" in finding
 
 
 def test_a_method_with_missing_runs_is_not_bold_under_an_adversary_that_it_faced(
@@ -287,3 +304,38 @@ def test_methods_share_a_column_only_if_they_kept_the_same_sources(
     write_run()
     write_run(model="mlp", sources={"names": ["0", "1", "2"], "kept": kept, "corrupted": ["0"]})
     assert read_blocks(Table)["sources"].header[1:] == columns
+
+
+def test_too_many_methods_for_clusters_get_a_row_each_with_their_worst_case(write_run, read_blocks):
+    for rule, (adversary, accuracy) in product("abcdefghi", [("identity", 0.9), ("random", 0.7)]):
+        write_run(accuracy, adversary=adversary, settings={"defense": {"rule": rule}})
+    axes = drawn(read_blocks(Drawing)["scores"]).axes[0]
+    rows = {label.get_position()[1]: label.get_text() for label in axes.get_yticklabels()}
+    points = [marks.get_offsets()[0] for marks in axes.findobj(PathCollection)]
+    assert [(rows[y], x) for x, y in points] == [(f"flea (rule={r})", 70) for r in "abcdefghi"]
+
+
+def test_a_point_that_lacks_runs_is_hollow(write_run, read_blocks):
+    for weight, seed in product((1, 2), (0, 1)):
+        status = "failed" if (weight, seed) == (2, 1) else "ok"
+        write_run(0.8, 0.2 / weight, {"fairness": {"weight": weight}}, seed=seed, status=status)
+    (marks,) = drawn(read_blocks(Drawing)["by-weight"]).axes[0].findobj(PathCollection)
+    assert [to_hex(fill) == "#ffffff" for fill in marks.get_facecolors()] == [False, True]
+
+
+def test_values_that_span_decades_are_spaced_evenly_and_fill_the_axis(write_run, read_blocks):
+    for weight in (0.03, 0.3, 3):
+        write_run(0.8, 0.01 * weight, {"fairness": {"weight": weight}})
+    axes = drawn(read_blocks(Drawing)["by-weight"]).axes[0]
+    places = (axes.transData - axes.transAxes).transform(axes.lines[0].get_xydata())[:, 0]
+    np.testing.assert_allclose(places, [0.05, 0.5, 0.95], atol=0.01)
+
+
+def test_training_curves_are_means_in_which_a_short_run_keeps_its_last_value(
+    write_run, read_blocks
+):
+    write_run(curves={"epoch": [1, 2], "accuracy": [0.5, 0.6], "cosine": [-0.2, -0.4]})
+    write_run(seed=1, curves={"epoch": [1, 2, 3], "accuracy": [0.7, 0.8, 0.9], "cosine": [0] * 3})
+    accuracy, cosine = drawn(read_blocks(Drawing)["training-by-epoch"]).axes
+    np.testing.assert_allclose(accuracy.lines[0].get_xydata(), [[1, 60], [2, 70], [3, 75]])
+    np.testing.assert_allclose(cosine.lines[0].get_ydata(), [-0.1, -0.2, -0.2])

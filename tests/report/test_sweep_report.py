@@ -29,7 +29,7 @@ def test_the_report_names_failures_and_keeps_text_as_text(write_run, tmp_path):
     assert {path.suffix for path in (tmp_path / "figures").iterdir()} == {".pdf", ".tex"}
 
 
-def test_probed_runs_get_curves_a_front_and_a_choice(write_run, tmp_path, capsys):
+def test_probed_runs_get_curves_and_a_choice(write_run, tmp_path, capsys):
     for name, accuracy, leakage in (("pcgrad", 0.9, 0.8), ("erase", 0.85, 0.58)):
         folder = write_run(
             accuracy,
@@ -39,9 +39,10 @@ def test_probed_runs_get_curves_a_front_and_a_choice(write_run, tmp_path, capsys
             curves={"epoch": [1, 2], "accuracy": [0.7, accuracy], "adversary": [0.6, None]},
         )
     main([str(tmp_path), "--leakage-budget", "0.6"])
-    assert f"erase with seed 0, in {folder.name}" in capsys.readouterr().out
+    for text in capsys.readouterr().out, (tmp_path / "report.html").read_text("utf-8"):
+        assert f"erase with seed 0, in {folder.name}" in text
     names = {path.stem for path in (tmp_path / "figures").iterdir()}
-    assert {"toy-training-by-epoch", "toy-front"} < names
+    assert names == {"toy-training-by-epoch", "toy-trade-off"}
 
 
 def test_a_run_with_three_classes_has_a_report_and_its_summary_is_in_the_csv(write_run, tmp_path):
@@ -53,7 +54,7 @@ def test_a_run_with_three_classes_has_a_report_and_its_summary_is_in_the_csv(wri
         write_run(seed=seed, test=scores, leakage=leakage, summary=summary)
     main([str(tmp_path), "--leakage-budget", "0.7"])
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "with each class in turn taken as the positive one" in page and "toy-front" in page
+    assert "with each class in turn taken as the positive one" in page
     found = pd.read_csv(tmp_path / "results.csv").filter(like="summary.")
     assert found.iloc[0].to_dict() == {
         "summary.gap": 0.04,
