@@ -136,9 +136,9 @@ def _noise(suite: Comparison, best: Label, other: Label, rivals: list[Label]) ->
     if not found.seeds[other] >= 2:
         return "It takes two or more shared seeds to tell that from noise."
     is_real = {m: found[m.column].abs() > found[f"{m.column}_margin"] for m in (measure, ACCURACY)}
-    verdict = "Neither difference is beyond the noise between seeds"
-    if real := [m.name for m in is_real if is_real[m][other]]:
-        verdict = f"The difference is beyond the noise between seeds in {listing(real)}"
+    real = [m.name for m in is_real if is_real[m][other]]
+    some = f"Only the difference in {real[0]} is" if len(real) == 1 else "Both differences are"
+    verdict = f"{some if real else 'Neither difference is'} beyond the noise between seeds"
     if level := [method for method in rivals if method != other and not is_real[measure][method]]:
         return f"{verdict}, and its lead over {few(level)} is within that noise."
     return f"{verdict}."

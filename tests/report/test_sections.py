@@ -141,7 +141,7 @@ def test_a_stored_leakage_of_one_bit_wins_nothing(
 
 @pytest.mark.parametrize(
     ("gaps", "verdict"),
-    [((0.02, 0.03, 0.02), "between seeds in parity gap."), ((0, 0.3, 0.1), "Neither")],
+    [((0.02, 0.03, 0.02), "Only the difference in parity gap"), ((0, 0.3, 0.1), "Neither")],
 )
 def test_the_finding_says_whether_the_winner_is_beyond_noise(
     write_run, read_sections, gaps, verdict
