@@ -35,6 +35,7 @@ def test_a_swept_weight_is_a_curve_of_accuracy_against_the_gap(write_run, read_b
     (axes,) = drawn(read_blocks(Drawing)["trade-off"]).axes
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Parity gap (%)", "Accuracy (%)")
     np.testing.assert_allclose(axes.lines[0].get_xydata(), [[20, 85], [10, 82], [2, 75]])
+    assert (np.diff(axes.collections[-1].get_sizes()) > 0).all()
     band = axes.patches[0].get_path() if gap_varies else axes.collections[0].get_paths()[0]
     points = [(15, 84.3), (15, 84.8), (20.8, 85), (21.2, 85)]
     assert band.contains_points(points).tolist() == [True, False, gap_varies, False]
@@ -339,3 +340,21 @@ def test_training_curves_are_means_in_which_a_short_run_keeps_its_last_value(
     accuracy, cosine = drawn(read_blocks(Drawing)["training-by-epoch"]).axes
     np.testing.assert_allclose(accuracy.lines[0].get_xydata(), [[1, 60], [2, 70], [3, 75]])
     np.testing.assert_allclose(cosine.lines[0].get_ydata(), [-0.1, -0.2, -0.2])
+
+
+def test_a_score_stands_above_its_adversary_in_the_methods_usual_colour(write_run, read_blocks):
+    for adversary, accuracy in ("identity", 0.9), ("flip_label", 0.7):
+        write_run(accuracy, adversary=adversary)
+    accuracy, gap = drawn(read_blocks(Drawing)["adversaries"]).axes
+    names = {label.get_position()[0]: label.get_text() for label in gap.get_xticklabels()}
+    (marks,) = accuracy.findobj(PathCollection)
+    assert {names[x]: y for x, y in marks.get_offsets()} == {"no attack": 90, "flip label": 70}
+    assert to_hex(marks.get_edgecolor()) == "#0072b2"  # although flea is the only method here
+
+
+def test_a_long_table_continues_in_a_float_that_repeats_its_heading():
+    rows = [["Accuracy"], *([str(number), "80.0"] for number in range(40))]
+    about = {"name": "long", "title": "Long", "subject": "", "note": "", "definitions": []}
+    first, second = Table(**about, header=["Seed", "flea"], rows=rows).latex().split("\n\n")
+    assert "Accuracy" in second and "tab:long-part-2" in second
+    assert first.count("80.0") + second.count("80.0") == 40
