@@ -26,10 +26,10 @@ from fairlab.data.withholding import shareable_schema
 from fairlab.errors import DataWarning, InputError
 from fairlab.estimators import wrapped
 from fairlab.fitting.boosting import Boosting
-from fairlab.fitting.cross_fitting import Given
-from fairlab.fitting.fair_model import Recipe, fit_model
+from fairlab.fitting.fair_model import fit_model
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.rates import Sample
+from fairlab.fitting.recipe import Given, Recipe
 from fairlab.fitting.summary import notice_one_decision
 from fairlab.models import saved
 from fairlab.models.trained import Predictions, TrainedModel
@@ -48,8 +48,8 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator
-        Any classifier with `predict_proba`. By default, the blend of boosted trees and a logistic
-        regression that validates best. "trees" or "linear" names one of the two.
+        Any classifier with `predict_proba`. By default, boosted trees that correct a logistic
+        regression. "trees" or "linear" names one of the two.
     constraint
         "demographic_parity", "equal_opportunity" or "equalized_odds".
     max_gap

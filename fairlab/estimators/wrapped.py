@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing
 from fairlab.data.records import Records
 from fairlab.data.user.frames import frame_of
 from fairlab.errors import InputError
-from fairlab.fitting.fair_model import Recipe
+from fairlab.fitting.recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import numpy as np
 
 from fairlab.data.records import Records
 from fairlab.data.splits import deal_folds
-from fairlab.fitting.arrays import softmax
 from fairlab.store.plain import storable
 
 _FOLDS = 3
@@ -39,41 +38,6 @@ class Constant:
 
     def logits(self, inputs: Any, rounds: int | None = None) -> np.ndarray:
         return np.tile(self.values, (inputs.shape[0], 1))
-
-
-@dataclass(frozen=True)
-class Given:
-    """Inputs beside the caller's `X` that they were read from, for a model that reads that."""
-
-    X: Any
-    inputs: Any
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.inputs.shape
-
-    def __getitem__(self, rows: np.ndarray) -> "Given":
-        from sklearn.utils import _safe_indexing  # public, despite its name
-
-        return Given(_safe_indexing(self.X, rows), self.inputs[rows])
-
-
-@storable
-@dataclass(frozen=True)
-class Blend:
-    """A model's probabilities, mixed with a `share` of a linear model's."""
-
-    first: Scorer
-    linear: Scorer
-    share: float
-
-    @property
-    def rounds(self) -> int:
-        return self.first.rounds
-
-    def logits(self, inputs: Any, rounds: int | None = None) -> np.ndarray:
-        linear = self.linear.logits(inputs.inputs if isinstance(inputs, Given) else inputs)
-        return mixed(self.first.logits(inputs, rounds), linear, self.share)
 
 
 @dataclass(frozen=True)
@@ -120,18 +84,15 @@ class CrossFit:
     logits: np.ndarray  # (held out, K)
 
     @classmethod
-    def of(cls, family: Family, rows: Records, folds: Folds, taken: Any = True) -> Self:
-        """Learn the label from the rows in the mask `taken`, and score all that are held out.
-
-        If a single fold is held out, its model is kept. Otherwise one is fitted to all rows.
-        """
+    def of(cls, family: Family, rows: Records, folds: Folds) -> Self:
+        """If a single fold is held out, its model is kept. Otherwise one is fitted to all rows."""
         by_fold = [
-            fit(family, rows[taken & (folds.of_row != fold)], rows[taken & (folds.of_row == fold)])
+            fit(family, rows[folds.of_row != fold], rows[folds.of_row == fold])
             for fold in range(folds.used)
         ]
         model, rounds = by_fold[0], round(np.mean([model.rounds for model in by_fold]))
         if folds.used > 1:
-            model = fit(family, rows if taken is True else rows[taken], None, rounds)
+            model = fit(family, rows, None, rounds)
         return cls(model, by_fold, folds.logits(by_fold, rows))
 
     def aligned(self, rows: Records, folds: Folds) -> np.ndarray:
@@ -152,17 +113,6 @@ class CrossFit:
                     column[fold_of == fold] += np.interp(column[fold_of == fold], a, b - a)
         return logits
 
-    def blended(self, linear: Self, shares: Sequence[float], held_out: Records) -> Self:
-        """Mixed with that one of the `shares` of a linear model which has the lowest log loss."""
-        truth = np.arange(len(held_out)), held_out.label
-        own, other = (softmax(fitted.logits)[truth] for fitted in (self, linear))
-        share = max(shares, key=lambda s: held_out.weight @ np.log(own + s * (other - own) + 1e-30))
-        if share == 1:
-            return linear
-        by_fold = [Blend(*pair, share) for pair in zip(self.by_fold, linear.by_fold, strict=True)]
-        logits = mixed(self.logits, linear.logits, share)
-        return type(self)(Blend(self.model, linear.model, share), by_fold, logits)
-
 
 def fit(
     family: Family, train: Records, held_out: Records | None = None, rounds: int | None = None
@@ -176,7 +126,3 @@ def fit(
 
 def _centred(logits: np.ndarray) -> np.ndarray:
     return logits - logits @ np.full((logits.shape[1], 1), 1 / logits.shape[1])
-
-
-def mixed(logits: np.ndarray, linear: np.ndarray, share: float) -> np.ndarray:
-    return np.log((1 - share) * softmax(logits) + share * softmax(linear) + 1e-30)

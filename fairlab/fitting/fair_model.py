@@ -2,24 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fairlab.data.encoding import Encoder
 from fairlab.data.records import Records
-from fairlab.fitting.boosting import Boosting
-from fairlab.fitting.cross_fitting import CrossFit, Family, Folds, Given, Scorer, fit
+from fairlab.fitting.cross_fitting import CrossFit, Folds, Scorer, fit
 from fairlab.fitting.decider import Decider, with_group_as_label
 from fairlab.fitting.goal import Goal
-from fairlab.fitting.logistic import Logistic, fit_logistic
+from fairlab.fitting.recipe import Recipe, own_inputs
 from fairlab.store.plain import storable
 
-# The shares of a linear model that a blend may have. Trees give many rows nearly the same score,
-# and no threshold can split those, so under a bound every model gets at least the first.
-_SHARES = 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0
-_ROWS_A_WEIGHT, _FEWEST_ROWS = 30, 10_000  # a blend's linear model learns from no more rows
 _CELLS = 2**22  # an ensemble's logits that are held at a time
 
 
@@ -54,8 +47,9 @@ class FairModel:
         scores = logits = self.logits(inputs)
         if any(self.own_deciders):
             scores = self._median(inputs, decided)
-        own = inputs.inputs if isinstance(inputs, Given) else inputs
-        return logits, self.decider.scores(scores, own, group) if self.decider else scores
+        if self.decider:
+            scores = self.decider.scores(scores, own_inputs(inputs), group)
+        return logits, scores
 
     def _median(self, inputs: Any, of_member: Any) -> np.ndarray:
         """Of an even number of members, it is the mean of the middle two."""
@@ -71,49 +65,10 @@ class FairModel:
         return np.concatenate(medians)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """Which model to fit: a linear one, a `flexible` one, or with `or_linear` their best blend.
-
-    Inputs are a table's columns if the rows' schema names any, and are features otherwise.
-    """
-
-    flexible: Family | None = None
-    or_linear: bool = False
-    linear: Family = fit_logistic
-
-    def cross_fit(self, rows: Records, folds: Folds, goal: Goal) -> CrossFit:
-        if self.flexible is None and not rows.schema.columns:
-            return CrossFit.of(self.linear, rows, folds)
-        if self.flexible is None:
-            return _linear_part(rows, folds, np.inf)
-        fitted = CrossFit.of(self.flexible, rows, folds)
-        if not self.or_linear and goal.max_gap is None:
-            return fitted
-        shares = _SHARES if self.or_linear else _SHARES[:1]
-        return fitted.blended(
-            _linear_part(_own(rows), folds, _ROWS_A_WEIGHT), shares, rows[folds.held_out]
-        )
-
-    def for_groups(self) -> "Recipe":
-        if self.flexible is None:
-            return Recipe()
-        trees = self.flexible if isinstance(self.flexible, Boosting) else Boosting()
-        return Recipe(trees.for_groups(), or_linear=True)
-
-
 def fit_model(rows: Records, recipe: Recipe, goal: Goal, rng: np.random.Generator) -> FairModel:
     """Fit the model, and set the rule on its held-out scores, or on its own under `of_sample`."""
     rows, folds = _for_goal(rows, goal), Folds.deal(rows, rng)
-    if (
-        goal.of_sample and not rows.schema.columns and not recipe.flexible
-    ):  # nothing needs the folds' models
-        scorer = fit(recipe.linear, rows)
-    else:
-        scorer = (fitted := recipe.cross_fit(rows, folds, goal)).model
-    logits = (
-        FairModel([scorer]).logits(rows.inputs) if goal.of_sample else fitted.aligned(rows, folds)
-    )
+    scorer, logits = _scorer_and_logits(rows, recipe, goal, folds)
     return FairModel([scorer], fit_decider(logits, rows, goal, folds, recipe.for_groups()))
 
 
@@ -130,7 +85,10 @@ def fit_median(
     Pooled rows, unlike a median, don't withstand corrupted ones, so the rule reads trusted ones.
     """
     rows, folds = _for_goal(rows, goal), Folds.deal(rows, rng)
-    fits = [recipe.cross_fit(rows[own], folds[own], goal) for own in members]
+    fits = [
+        CrossFit.of(recipe.family(rows[own], is_bounded=True), rows[own], folds[own])
+        for own in members
+    ]
     by_fold = list(map(FairModel, zip(*(fitted.by_fold for fitted in fits), strict=True)))
     rows, folds = rows[is_trusted], folds[is_trusted]
     model = FairModel([fitted.model for fitted in fits])
@@ -142,14 +100,25 @@ def fit_decider(
     logits: np.ndarray, rows: Records, goal: Goal, folds: Folds, group_recipe: Recipe
 ) -> Decider:
     """From the logits of the rows that `folds` holds out, or under `of_sample` of all rows."""
+    rows = rows.replace(inputs=own_inputs(rows.inputs))
 
     def estimate_group() -> tuple[Scorer, np.ndarray]:
-        own = with_group_as_label(_own(rows), goal.constraint)
-        model = (fitted := group_recipe.cross_fit(own, folds, goal)).model
-        return model, model.logits(own.inputs) if goal.of_sample else fitted.aligned(own, folds)
+        labelled = with_group_as_label(rows, goal.constraint)
+        return _scorer_and_logits(labelled, group_recipe, goal, folds)
 
-    judged = _own(rows) if goal.of_sample else _own(rows)[folds.held_out]
-    return Decider.fit(logits, judged, goal, estimate_group)
+    return Decider.fit(logits, rows[folds.held_out | goal.of_sample], goal, estimate_group)
+
+
+def _scorer_and_logits(
+    rows: Records, recipe: Recipe, goal: Goal, folds: Folds
+) -> tuple[Scorer, np.ndarray]:
+    """The model of all rows, and the logits on which a rule for it is to be set."""
+    family = recipe.family(rows, is_bounded=goal.max_gap is not None)
+    if not goal.of_sample:
+        return (fitted := CrossFit.of(family, rows, folds)).model, fitted.aligned(rows, folds)
+    # Trees need the folds even so, to know when to stop.
+    scorer = CrossFit.of(family, rows, folds).model if recipe.flexible else fit(family, rows)
+    return scorer, np.asarray(scorer.logits(rows.inputs), np.float64)
 
 
 def _for_goal(rows: Records, goal: Goal) -> Records:
@@ -158,28 +127,3 @@ def _for_goal(rows: Records, goal: Goal) -> Records:
     marked = zip(rows.schema.columns, goal.signs(rows.schema).tolist(), strict=True)
     columns = tuple(replace(column, monotone=sign) for column, sign in marked)
     return rows.replace(schema=replace(rows.schema, columns=columns))
-
-
-def _own(rows: Records) -> Records:
-    return rows.replace(inputs=rows.inputs.inputs) if isinstance(rows.inputs, Given) else rows
-
-
-def _linear_part(rows: Records, folds: Folds, rows_a_weight: float) -> CrossFit:
-    """A logistic regression that reads what trees read. It learns from the rows that it needs."""
-    if not rows.schema.columns:
-        return CrossFit.of(fit_logistic, rows, folds)
-    encoder = Encoder.fit(rows, with_group=False)
-    share = max(rows_a_weight * (encoder.width + 1), _FEWEST_ROWS) / len(rows)
-    taken = np.random.default_rng(0).random(len(rows)) < share
-    needed = taken | folds.held_out
-    features = (rows := rows[needed]).replace(inputs=encoder.features(rows.inputs))
-    signs = np.zeros(encoder.width + 1)  # a number is the first of its column's features
-    starts = np.cumsum([0, *(code.width for code in encoder.codes[:-1])])
-    np.add.at(signs, starts, [column.monotone for column in rows.schema.columns])
-    family = partial(fit_logistic, signs=signs[:-1])
-    fitted = CrossFit.of(family, features, folds[needed], taken[needed])
-    model, *by_fold = (
-        replace(part, encoder=encoder) if isinstance(part, Logistic) else part
-        for part in (fitted.model, *fitted.by_fold)
-    )
-    return CrossFit(model, by_fold, fitted.logits)

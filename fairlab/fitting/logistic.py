@@ -30,25 +30,36 @@ class Logistic:
 
     def logits(self, inputs: Any, rounds: int | None = None) -> Any:
         """(n, K), for an array or a tensor of features."""
-        features = self.encoder.features(inputs) if self.encoder else inputs
-        weights = like(self.path[:rounds][-1], features)
-        return features @ weights[:-1] + weights[-1]
+        weights = self.path[:rounds][-1]
+        if self.encoder:
+            return self.encoder.times(inputs, weights[:-1]) + weights[-1]
+        weights = like(weights, inputs)
+        return inputs @ weights[:-1] + weights[-1]
 
 
 def fit_logistic(
-    train: Records, held_out: Records | None = None, _: int | None = None, signs: Any = 0
+    train: Records,
+    held_out: Records | None = None,
+    _: int | None = None,
+    *,
+    encoder: Encoder | None = None,
+    keeps_steps: bool = True,
 ) -> Logistic:
-    """For inputs that are features, under a standard normal prior on each weight.
+    """Under a standard normal prior on each weight. The inputs are features, or an `encoder`'s.
 
-    The columns are first scaled down to a spread of at most 1, since the solver
-    stalls on columns of unlike sizes. A fit without held-out rows keeps its steps, for the curves.
-    A feature whose weight goes against its entry in `signs` (width,) is left out.
+    The columns are first scaled down to a spread of at most 1, since the solver stalls on columns
+    of unlike sizes. A fit without held-out rows `keeps_steps` for the curves, which takes longer.
+    A monotone column whose weight goes the wrong way is left out.
     """
-    features: Any = getattr(train.inputs, "matrix", train.inputs)
+    inputs, signs = train.inputs, np.zeros(1)
+    if encoder:
+        inputs = encoder.features(inputs)
+        signs = np.take([column.monotone for column in train.schema.columns], encoder.owners)
+    features: Any = getattr(inputs, "matrix", inputs)
     width, present = features.shape[1], np.unique(train.label)
     if sparse.issparse(features):
         scale = np.sqrt(np.ravel(features.power(2).mean(0))).clip(min=1)
-        centre = -getattr(train.inputs, "centre", np.zeros(width))
+        centre = -getattr(inputs, "centre", np.zeros(width))
     else:
         centre, scale = features.mean(0, dtype=np.float64), features.std(0).clip(min=1)
     while True:
@@ -56,7 +67,7 @@ def fit_logistic(
             scaled = features @ sparse.diags_array(1 / scale, dtype=np.float64)
         else:
             scaled = (features - centre) / scale if width else np.zeros((len(train), 1))
-        steps = _steps(scaled, train, held_out is None)
+        steps = _steps(scaled, train, keeps_steps and held_out is None)
         if not (is_against := signs * steps[-1, :width, -1] / scale < 0).any():
             break
         scale[is_against] = np.inf
@@ -67,7 +78,7 @@ def fit_logistic(
     path[:, -1] = ABSENT
     path[:, -1, present] = 0  # of two classes, the first has no weights of its own
     path[:, :, present[-steps.shape[2] :]] = np.hstack([weights, (steps[:, -1] - shift)[:, None]])
-    return Logistic(path)
+    return Logistic(path, encoder)
 
 
 def _steps(features: Any, rows: Records, one_by_one: bool) -> np.ndarray:

@@ -12,8 +12,9 @@ from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
 from fairlab.fitting.cross_fitting import fit
-from fairlab.fitting.fair_model import FairModel, Recipe, fit_model
+from fairlab.fitting.fair_model import FairModel, fit_model
 from fairlab.fitting.goal import Goal
+from fairlab.fitting.recipe import Recipe
 from fairlab.learners.base import Learner
 from fairlab.learners.network_rule import decider_for, scored, unmemorised
 from fairlab.models.classifier import Classifier

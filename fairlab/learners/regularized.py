@@ -8,7 +8,7 @@ from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
 from fairlab.fitting.criteria import PARITY
-from fairlab.fitting.fair_model import Recipe
+from fairlab.fitting.recipe import Recipe
 from fairlab.learners.constraints import Constraint
 from fairlab.learners.objective import Objective, balanced_mean, cross_entropy
 from fairlab.learners.plain import Plain

@@ -15,8 +15,8 @@ from fairlab.data.user.drift import drift
 from fairlab.errors import DataWarning, InputError
 from fairlab.fitting.arrays import softmax
 from fairlab.fitting.calibration import Calibration
-from fairlab.fitting.cross_fitting import Given
 from fairlab.fitting.fair_model import FairModel
+from fairlab.fitting.recipe import Given
 from fairlab.fitting.summary import Summary, notice_reversed_inputs
 from fairlab.models import reasons
 from fairlab.store.plain import storable

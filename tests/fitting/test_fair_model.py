@@ -6,8 +6,9 @@ from fairlab.data.records import Column, Records, Schema
 from fairlab.errors import InputError
 from fairlab.fitting.boosting import Boosting
 from fairlab.fitting.cross_fitting import CrossFit, Folds
-from fairlab.fitting.fair_model import Recipe, fit_model
+from fairlab.fitting.fair_model import fit_model
 from fairlab.fitting.goal import Goal
+from fairlab.fitting.recipe import Recipe
 
 COLUMNS = Column("number"), Column("code", tuple(map(str, range(40))))
 

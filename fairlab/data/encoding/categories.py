@@ -62,6 +62,13 @@ class Category:
         """(n,) -> (n, width) float32."""
         return self._features.take(self._place(values), axis=0)
 
+    def times(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The features times `weights` (width, k), by looking up each level's product."""
+        products = np.zeros((len(self.shares) + 1, weights.shape[1]))
+        products[1:-1] = weights
+        products[:-1] -= self.shares[1:] @ weights
+        return products.take(self._place(values), axis=0)
+
     def indicators(self, values: np.ndarray) -> sparse.csr_array:
         """The sparse features (n, width) before centring, which are higher by `shares[1:]`."""
         return self._indicators[self._place(values)]

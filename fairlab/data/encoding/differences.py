@@ -25,6 +25,10 @@ class Difference:
     weights: list[float]
     code: Number
 
+    @property
+    def width(self) -> int:
+        return self.code.width
+
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """(n, all columns) -> (n, code.width) float32."""
         return self.code(_weighted_sum(inputs, self.columns, self.weights))

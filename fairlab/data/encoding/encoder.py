@@ -88,14 +88,13 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        return sum(code.width for code in (*self.codes, *(d.code for d in self.differences)))
+        return sum(code.width for code in (*self.codes, *self.differences))
 
     @property
     def owners(self) -> np.ndarray:
         """(width,) each feature's column. A difference is what is left of its first column."""
         columns = [*range(len(self.codes)), *(d.columns[0] for d in self.differences)]
-        codes = *self.codes, *(d.code for d in self.differences)
-        return np.repeat(columns, [code.width for code in codes])
+        return np.repeat(columns, [code.width for code in (*self.codes, *self.differences)])
 
     @property
     def is_wide(self) -> bool:
@@ -132,6 +131,16 @@ class Encoder:
                 encoded[rows, start : start + part.shape[1]] = part
                 start += part.shape[1]
         return encoded
+
+    def times(self, inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The features of `inputs` times `weights` (width, k), without writing them out: (n, k)."""
+        inputs, total = np.asfortranarray(inputs, self.precision), np.zeros((len(inputs), 1))
+        parts = [*zip(self.codes, inputs.T, strict=True), *((d, inputs) for d in self.differences)]
+        for code, values in parts:
+            own, weights = weights[: code.width], weights[code.width :]
+            is_table = isinstance(code, Category)
+            total = total + (code.times(values, own) if is_table else code(values) @ own)
+        return total
 
     def sparse(self, inputs: np.ndarray, group: np.ndarray) -> csr_array:
         """The same features plus `centre`, which leaves a category one entry a row at most."""
