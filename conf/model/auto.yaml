@@ -1,4 +1,4 @@
-# The blend of trees and a logistic regression that validates best.
+# Boosted trees that correct a logistic regression.
 defaults:
   - trees
 or_linear: true

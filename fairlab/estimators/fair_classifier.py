@@ -29,14 +29,14 @@ from fairlab.fitting.boosting import Boosting
 from fairlab.fitting.fair_model import fit_model
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.rates import Sample
-from fairlab.fitting.recipe import Given, Recipe
+from fairlab.fitting.recipe import DEFAULT_SHARE, Given, Recipe
 from fairlab.fitting.summary import notice_one_decision
 from fairlab.models import saved
 from fairlab.models.trained import Predictions, TrainedModel
 
 _CHECKED_ROWS = 1000  # enough to see that nearly all decisions are the same
 _RECIPES = {
-    None: Recipe(Boosting(), or_linear=True),
+    None: Recipe(Boosting(), DEFAULT_SHARE),
     "trees": Recipe(Boosting()),
     "linear": Recipe(),
 }

@@ -13,9 +13,8 @@ from fairlab.fitting.cross_fitting import Family, Scorer
 from fairlab.fitting.logistic import Logistic, fit_logistic
 from fairlab.store.plain import storable
 
-# The share of a linear model's logits from which trees start. Trees alone give many rows the same
-# score, and no threshold can split those, so under a bound every model gets at least the second.
-_START, _TIE_BREAK = 0.7, 0.05
+DEFAULT_SHARE = 0.7  # with all of a linear model, trees would have to undo what it overfitted
+_LEAST_SHARE = 0.05  # under a bound, since no threshold can split rows that share a score
 _ROWS_A_WEIGHT, _FEWEST_ROWS = 30, 10_000  # that linear model learns from no more rows
 
 
@@ -60,18 +59,18 @@ class Sum:
 
 @dataclass(frozen=True)
 class Recipe:
-    """A `linear` model, or a `flexible` one. With `or_linear`, trees correct a linear model.
+    """A `linear` model, or a `flexible` one that is added to a `share` of a linear one's logits.
 
     Inputs are a table's columns if the rows' schema names any, and are features otherwise.
     """
 
     flexible: Family | None = None
-    or_linear: bool = False
+    share: float = 0.0
     linear: Family = fit_logistic
 
     def family(self, rows: Records, *, is_bounded: bool) -> Family:
         """What fits such a model to any part of these rows."""
-        if self.flexible and not (self.or_linear or is_bounded):
+        if self.flexible and not (self.share or is_bounded):
             return self.flexible
         encoder = None
         if rows.schema.columns:
@@ -86,13 +85,13 @@ class Recipe:
             return Recipe()
         trees = self.flexible if isinstance(self.flexible, Boosting) else Boosting()
         trees = replace(trees, learning_rate=0.3, patience=5, max_rounds=min(trees.max_rounds, 60))
-        return Recipe(trees, or_linear=True)
+        return Recipe(trees, share=1.0)
 
     def _fit_sum(
         self, encoder: Encoder | None, train: Records, held_out: Records | None, rounds: int | None
     ) -> Sum:
         assert self.flexible is not None
-        share, own = _START if self.or_linear else _TIE_BREAK, own_inputs(train.inputs)
+        share, own = self.share or _LEAST_SHARE, own_inputs(train.inputs)
         most = max(_ROWS_A_WEIGHT * (encoder.width if encoder else own.shape[1]), _FEWEST_ROWS)
         taken = np.random.default_rng(0).random(len(train)) < most / len(train)
         taken[np.unique(train.label, return_index=True)[1]] = True

@@ -11,7 +11,8 @@ from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
 from fairlab.fitting.cross_fitting import Folds
 from fairlab.fitting.decider import Decider
-from fairlab.fitting.fair_model import Recipe, fit_decider
+from fairlab.fitting.fair_model import fit_decider
+from fairlab.fitting.recipe import Recipe
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.sparse_rows import on_host
 from fairlab.learners.objective import cross_entropy

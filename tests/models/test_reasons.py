@@ -56,14 +56,6 @@ def test_a_linear_models_part_is_what_the_logit_loses_at_the_inputs_mean():
     np.testing.assert_allclose(model.explain(X).skill, lost, atol=1e-4)
 
 
-def test_a_blend_of_a_model_with_itself_has_that_models_parts():
-    X, y, _ = example(3)
-    model = FairClassifier("trees", max_gap=None).fit(X, y).model_
-    (trees,) = model.predictor.scorers
-    doubled = replace(model, predictor=replace(model.predictor, scorers=[Blend(trees, trees, 0.3)]))
-    pd.testing.assert_frame_equal(doubled.explain(X), model.explain(X), atol=1e-9)
-
-
 @pytest.mark.parametrize("constraint", ["demographic_parity", "equalized_odds"])
 def test_the_estimate_of_the_group_is_traced_to_its_proxy(constraint):
     X, y, group = example()
