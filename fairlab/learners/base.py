@@ -18,13 +18,13 @@ from fairlab.fitting.fair_model import FairModel
 from fairlab.fitting.linear import fit_linear
 from fairlab.fitting.logistic import Logistic
 from fairlab.learners import solver_curves
-from fairlab.learners.fair_module import FairModule, replayed
-from fairlab.learners.passes import (
+from fairlab.learners.dataloaders import (
     features_of,
     has_batch_hooks,
     training_loaders,
     validation_loader,
 )
+from fairlab.learners.fair_module import FairModule, replayed
 from fairlab.models.classifier import Classifier
 from fairlab.surgery.stepper import Losses
 

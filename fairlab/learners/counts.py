@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
-from fairlab.learners.passes import batch_weight, listed, stored_rows, training_loaders
+from fairlab.learners.dataloaders import batch_weight, listed, stored_rows, training_loaders
 from fairlab.surgery import ranks
 
 

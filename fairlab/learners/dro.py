@@ -11,8 +11,8 @@ from fairlab.defenses.selection import assumed_clean
 from fairlab.fitting.linear import LinearSolver
 from fairlab.fitting.logistic import Logistic
 from fairlab.learners.base import Learner
+from fairlab.learners.dataloaders import features_of
 from fairlab.learners.objective import Objective, shares
-from fairlab.learners.passes import features_of_sample
 
 _STIFFNESS = 20.0  # the weight of the augmented Lagrangian's quadratic term
 _ROUNDS = 3  # of the method of multipliers, for each slack
@@ -73,8 +73,8 @@ class DRO(Learner):
 
     def on_train_epoch_end(self) -> None:
         if not self.is_solved:
-            self.finisher.measure_norms(self)
-            rows = features_of_sample(self, self.model, self.trainer.train_dataloader, _SAMPLE)
+            self.post_training.measure_norms(self)
+            rows = features_of(self, self.model, self.trainer.train_dataloader, _SAMPLE)
             self._loosen(self.model.logits(rows.inputs))
 
     def _loosen(self, logits: Tensor) -> bool:

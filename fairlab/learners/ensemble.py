@@ -18,10 +18,10 @@ from fairlab.errors import InputError
 from fairlab.fitting.fair_model import FairModel, fit_median
 from fairlab.fitting.goal import Goal
 from fairlab.learners.base import Learner
+from fairlab.learners.dataloaders import batch_weight, features_of, training_loaders
 from fairlab.learners.fair_module import replayed
 from fairlab.learners.network_rule import Scored, decider_for, unmemorised
 from fairlab.learners.objective import Objective
-from fairlab.learners.passes import batch_weight, features_of, training_loaders
 from fairlab.models.classifier import Classifier, Committee, median
 from fairlab.seeds import stream
 from fairlab.surgery.stepper import named

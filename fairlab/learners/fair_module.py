@@ -12,15 +12,15 @@ from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
 from fairlab.learners import optimizers
 from fairlab.learners.counts import CellCounts
-from fairlab.learners.finisher import Finisher
+from fairlab.learners.dataloaders import features_of, has_batch_hooks
 from fairlab.learners.monitor import Monitor
 from fairlab.learners.objective import Objective, mean_cross_entropy
-from fairlab.learners.passes import features_of, has_batch_hooks
+from fairlab.learners.post_training import PostTraining
 from fairlab.models.classifier import Classifier, Committee
 from fairlab.models.group_head import GroupHead
 from fairlab.models.narrowed import Narrowed
 from fairlab.models.released import upgrade_checkpoint
-from fairlab.surgery import FeatureSurgery, GradientSurgery
+from fairlab.surgery import GradientSurgery
 from fairlab.surgery.weightings import Weighting, total, unwrapped
 
 # These arguments are not saved as hyperparameters, so that a checkpoint loads without running code.
@@ -55,7 +55,6 @@ class FairModule(LightningModule):
     replays: ClassVar[bool] = True  # false if a step must run its Python every time
 
     is_solved: bool  # true if its model is fitted to all rows at once
-    surgery: GradientSurgery | FeatureSurgery
 
     def __init__(
         self,
@@ -96,7 +95,7 @@ class FairModule(LightningModule):
         shared = [p for m in self.members for p in [*m.backbone.parameters()] or m.parameters()]
         every = _MEASURE_EVERY if unwrapped(weighting) is total else 1
         self.surgery = GradientSurgery(shared, weighting, seed=seed, measure_every=every)
-        self.monitor, self.counts, self.finisher = Monitor(), CellCounts(), Finisher()
+        self.monitor, self.counts, self.post_training = Monitor(), CellCounts(), PostTraining()
 
     @property
     def members(self) -> list[Classifier]:
@@ -183,7 +182,7 @@ class FairModule(LightningModule):
 
     def configure_callbacks(self) -> list[Callback]:
         trainer: Any = self.trainer
-        own = [self.finisher, self.counts, self.monitor]
+        own = [self.post_training, self.counts, self.monitor]
         # An earlier call may have left its own in this Trainer. Lightning would replace them too,
         # but would tell the user that it overrides callbacks that they had passed.
         kinds = {type(callback) for callback in (*own, self.surgery)}
@@ -192,7 +191,7 @@ class FairModule(LightningModule):
 
     def on_validation_model_eval(self) -> None:
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            self.finisher.measure_norms(self)
+            self.post_training.measure_norms(self)
         super().on_validation_model_eval()
 
     def on_validation_epoch_end(self) -> None:
@@ -202,7 +201,7 @@ class FairModule(LightningModule):
                     config.scheduler.step(self.trainer.callback_metrics["val/loss"])
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.finisher.save(self, checkpoint)
+        self.post_training.save(self, checkpoint)
         checkpoint["trained_group_head"] = bool(self.group_head and self.group_head.is_trained)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -212,7 +211,7 @@ class FairModule(LightningModule):
                 "This checkpoint is of an interrupted run, and its model is not yet fair. "
                 "Resume the run first."
             )
-        self.finisher.replaced = checkpoint["before_finish"]
+        self.post_training.replaced = checkpoint["before_finish"]
         if self.is_solved:  # its optimizer has no state, and older checkpoints hold none
             checkpoint["optimizer_states"] = []
         if self.group_head is not None:

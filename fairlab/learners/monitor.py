@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from fairlab.errors import InputError
+from fairlab.learners.dataloaders import listed
 from fairlab.learners.held_out import HeldOutMetrics
-from fairlab.learners.passes import listed
 from fairlab.surgery import ranks
 from fairlab.surgery.stepper import Step
 

@@ -12,11 +12,11 @@ from fairlab.errors import InputError
 from fairlab.fitting.cross_fitting import Folds
 from fairlab.fitting.decider import Decider
 from fairlab.fitting.fair_model import fit_decider
-from fairlab.fitting.recipe import Recipe
 from fairlab.fitting.goal import Goal
+from fairlab.fitting.recipe import Recipe
 from fairlab.fitting.sparse_rows import on_host
+from fairlab.learners.dataloaders import features_of, validation_loader
 from fairlab.learners.objective import cross_entropy
-from fairlab.learners.passes import features_of, validation_loader
 from fairlab.models.classifier import Classifier, by_class
 from fairlab.seeds import stream
 

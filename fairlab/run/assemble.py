@@ -95,7 +95,7 @@ def prepare_learner(settings: Settings, data: FairDataModule) -> FairModule:
         learner = Ensemble(learner, [make_backbone() for _ in others], **options)
     if getattr(backbone, "frozen", False):
         data.frozen = FrozenFeatures(backbone, data.dataset)
-    learner.finisher.reviews = False  # a run reviews the decisions on its test rows
+    learner.post_training.reviews = False  # a run reviews the decisions on its test rows
     return learner
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fairlab.data.records import WITHHELD
 from fairlab.errors import InputError
-from fairlab.learners.finisher import differing
+from fairlab.learners.post_training import differing
 from fairlab.models.released import upgrade_settings
 from fairlab.seeds import stream
 from fairlab.store.cells import TRAINING_STATE
@@ -55,7 +55,7 @@ class Resumable(Checkpoint):
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         if self.folder and trainer.is_last_batch:
-            with module.finisher.postponed():
+            with module.post_training.postponed():
                 self._save(trainer, self.folder)
 
     def on_fit_end(self, trainer: Trainer, module: Any) -> None:

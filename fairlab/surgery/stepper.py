@@ -1,7 +1,6 @@
-"""Does what Lightning leaves to a manually optimized module: accumulating, clipping, stepping."""
+"""An optimizer step with surgery, which also accumulates and clips as the Trainer's options say."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -15,7 +14,7 @@ from fairlab.speed.replay import Replay
 from fairlab.surgery import ranks
 from fairlab.surgery.gradients import Gradients
 from fairlab.surgery.jacobian import Jacobian
-from fairlab.surgery.weightings import Weighting
+from fairlab.surgery.weightings import Weighting, pcgrad, total, unwrapped
 
 Losses = Sequence[Tensor] | Mapping[str, Tensor]
 
@@ -36,12 +35,26 @@ class _Backward(NamedTuple):
     gramian: Tensor | None
 
 
-class Stepper(Callback, ABC):
-    """Accumulates, averages over ranks, combines, clips and steps, as the Trainer's options say."""
+class GradientSurgery(Callback):
+    """Combines the losses' gradients over the `shared` parameters with a `weighting`.
 
-    def __init__(self, weighting: Weighting, seed: int) -> None:
-        self.weighting = weighting
-        self.seed = seed
+    Every other parameter gets the gradient of the losses' sum. `seed` decides the weighting's
+    random choices. The plain sum, `total`, needs the Gramian only to report it: with
+    `measure_every=n` it does so on each n-th step, and runs backward just once on the rest.
+    """
+
+    def __init__(
+        self,
+        shared: Iterable[Tensor],
+        weighting: Weighting = pcgrad,
+        *,
+        seed: int = 0,
+        measure_every: int = 1,
+    ) -> None:
+        if measure_every < 1 or (measure_every > 1 and unwrapped(weighting) is not total):
+            raise InputError("measure_every must be 1, or more with the weighting `total` only.")
+        self.shared, self.weighting = list(shared), weighting
+        self.seed, self.measure_every = seed, measure_every
         self.last: Step | None = None
         self.batch_weight = 1.0  # how much the next batch counts, where batches differ in size
         self._batches_done = 0  # in this epoch, with the one at hand
@@ -92,11 +105,12 @@ class Stepper(Callback, ABC):
             return self._advance(module, until_the_update(batch))
         return self._advance(module, self._replay(until_the_update, batch, self.splits(module)))
 
-    @abstractmethod
     def backward(
         self, module: LightningModule, losses: Sequence[Tensor]
     ) -> tuple[Gradients, Tensor | None]:
         """`gather` a batch's gradients. Also returns the Gramian, if they are combined already."""
+        apart = len(losses) > 1 and self.splits(module)
+        return self.gather(module, losses, self.shared if apart else []), None
 
     def can_replay(self, module: LightningModule) -> bool:
         is_alone = isinstance(module.trainer.strategy, SingleDeviceStrategy)
@@ -104,7 +118,7 @@ class Stepper(Callback, ABC):
 
     def splits(self, module: LightningModule) -> bool:
         """Whether the next update takes the losses' gradients apart."""
-        return True
+        return module.global_step % self.measure_every == 0
 
     def gather(
         self, module: LightningModule, losses: Sequence[Tensor], shared: Sequence[Tensor]

@@ -167,7 +167,7 @@ def test_the_same_weights_are_finished_only_once(saves, expected, tmp_path):
 def test_a_checkpoint_that_skipped_finishing_only_resumes(tmp_path):
     class Hasty(Callback):
         def on_train_epoch_end(self, trainer, module):
-            with module.finisher.postponed():
+            with module.post_training.postponed():
                 trainer.save_checkpoint(path)
 
     path, model = tmp_path / "hasty.ckpt", Counting(backbone(), 8)
@@ -406,7 +406,7 @@ def test_a_second_model_takes_the_firsts_place_in_a_trainer_without_a_word(monke
     (shared := trainer(max_epochs=1, callbacks=mine)).fit(first, loader())
     shared.test(second, loader(), verbose=False)
     assert not [line for line in said if "override" in line]
-    theirs = {second.finisher, second.counts, second.monitor, second.surgery}
+    theirs = {second.post_training, second.counts, second.monitor, second.surgery}
     assert set(shared.callbacks) == {mine, *theirs}
 
 

@@ -8,7 +8,6 @@ from sklearn.linear_model import LogisticRegression
 
 from fairlab import FairClassifier, load
 from fairlab.errors import InputError
-from fairlab.fitting.cross_fitting import Blend
 from fairlab.predict import predict
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.errors.Notice")

@@ -10,7 +10,7 @@ from fairlab.errors import InputError
 from fairlab.learners.postprocessed import Postprocessed
 from fairlab.models.tables import MLP
 from fairlab.run.execute import execute
-from fairlab.surgery.stepper import Stepper
+from fairlab.surgery.stepper import GradientSurgery
 from fairlab.train import compose
 from tests.run.runs import FACES, TABLE, run, state_in
 from tests.run.test_trainer import without_probes  # noqa: F401
@@ -18,7 +18,7 @@ from tests.surgery.test_stepper import DEVICES
 
 
 def interrupt(folder, epoch, *overrides):
-    step = Stepper.step
+    step = GradientSurgery.step
 
     def doomed(self, module, *losses, **options):
         if (module.current_epoch, module.trainer.fit_loop.epoch_loop.batch_idx) == (epoch, 1):
@@ -26,7 +26,7 @@ def interrupt(folder, epoch, *overrides):
         return step(self, module, *losses, **options)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(Stepper, "step", doomed)
+        patch.setattr(GradientSurgery, "step", doomed)
         run(folder, *overrides)
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fairlab.datamodule.batch import Batch
 from fairlab.fitting.summary import notice_one_decision
-from fairlab.learners.passes import batches_of, training_loaders
+from fairlab.learners.dataloaders import batches_of, training_loaders
 from fairlab.models.classifier import by_class, evaluating
 from fairlab.models.statistics import measure_statistics
 from fairlab.surgery import ranks
@@ -26,7 +26,7 @@ _NORM_ROWS = 1024
 _REVIEWED_ROWS = 256
 
 
-class Finisher(Callback):
+class PostTraining(Callback):
     """Measures batch norm's statistics and calls `finish`, for each checkpoint and at the end.
 
     It remembers the values that `finish` replaced, and puts them back if training goes on.

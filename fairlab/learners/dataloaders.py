@@ -83,20 +83,15 @@ def batches_of(module: "FairModule", loader: Any, most: int | None = None) -> It
 def features_of(
     module: "FairModule", member: Classifier, loader: Any, most: int | None = None
 ) -> Batch:
-    """The rows of all ranks as one batch, with the member's frozen features as its inputs."""
+    """The rows of all ranks as one batch, with the member's frozen features as its inputs.
+
+    With `most`, fairlab's loader draws a sample. Any other gives all rows, as they may be sorted.
+    """
     is_own = isinstance(loader, Loader)
     if is_own and most is None and not has_batch_hooks(module):
         # `embed` works through the stored rows in larger pieces than batches, which is quicker.
         return replace(loader.rows, inputs=member.embed(loader.rows.inputs)).to(module.device)
-    batches = batches_of(module, loader, most)
+    batches = batches_of(module, loader, most if is_own else None)
     with evaluating(member):
         rows = Batch.concatenate([replace(b, inputs=member.backbone(b.inputs)) for b in batches])
     return rows.single() if is_own else rows.single().map(ranks.gathered)
-
-
-def features_of_sample(module: "FairModule", member: Classifier, loader: Any, most: int) -> Batch:
-    """`features_of` a random `most` rows, or of all rows if the loader can't draw a sample.
-
-    The first rows of such a loader would not do, since they may be sorted.
-    """
-    return features_of(module, member, loader, most if isinstance(loader, Loader) else None)

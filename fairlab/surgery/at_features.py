@@ -1,6 +1,6 @@
-"""Surgery on the shared parameters' gradients, and its cheaper relative on the shared features."""
+"""Surgery on the gradients at the shared features, which takes a single backward pass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import torch
 from lightning import LightningModule
@@ -10,41 +10,11 @@ from fairlab.errors import InputError
 from fairlab.surgery import ranks
 from fairlab.surgery.gradients import Gradients
 from fairlab.surgery.jacobian import Jacobian
-from fairlab.surgery.stepper import Stepper, loss_scale
+from fairlab.surgery.stepper import GradientSurgery, loss_scale
 from fairlab.surgery.weightings import Weighting, pcgrad, total, unwrapped
 
 
-class GradientSurgery(Stepper):
-    """Combines the losses' gradients over the `shared` parameters with a `weighting`.
-
-    Every other parameter gets the gradient of the losses' sum. `seed` decides the weighting's
-    random choices. The plain sum, `total`, needs the Gramian only to report it: with
-    `measure_every=n` it does so on each n-th step, and runs backward just once on the rest.
-    """
-
-    def __init__(
-        self,
-        shared: Iterable[Tensor],
-        weighting: Weighting = pcgrad,
-        *,
-        seed: int = 0,
-        measure_every: int = 1,
-    ) -> None:
-        super().__init__(weighting, seed)
-        if measure_every < 1 or (measure_every > 1 and unwrapped(weighting) is not total):
-            raise InputError("measure_every must be 1, or more with the weighting `total` only.")
-        self.shared = list(shared)
-        self.measure_every = measure_every
-
-    def splits(self, module: LightningModule) -> bool:
-        return module.global_step % self.measure_every == 0
-
-    def backward(self, module: LightningModule, losses: Sequence[Tensor]) -> tuple[Gradients, None]:
-        apart = len(losses) > 1 and self.splits(module)
-        return self.gather(module, losses, self.shared if apart else []), None
-
-
-class FeatureSurgery(Stepper):
+class FeatureSurgery(GradientSurgery):
     """Combines the losses' gradients at the shared features, and runs backward once from there.
 
     This is not PCGrad made faster. Gradients that agree at the features can conflict at the
@@ -52,7 +22,7 @@ class FeatureSurgery(Stepper):
     """
 
     def __init__(self, weighting: Weighting = pcgrad, *, seed: int = 0) -> None:
-        super().__init__(weighting, seed)
+        super().__init__([], weighting, seed=seed)
         self._features: Tensor | None = None
         self._tasks = 0
 
