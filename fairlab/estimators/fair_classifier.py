@@ -208,26 +208,17 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         return X
 
     def _records(self, X: Any, y: Any, groups: Any, weight: Any, people: Any) -> Records:
-        if (
-            np.ndim(y := np.asarray(y) if hasattr(y, "__array__") else y) == 2
-            and np.shape(y)[1] > 1
-        ):
-            raise InputError("y holds several targets. Fit one classifier for each.")
-        codes_of("y", y := column_or_1d(y, warn=True), X.shape[0])
-        if type_of_target(y, "y", raise_unknown=True) == "continuous":
-            raise InputError(
-                "Unknown label type: y is continuous. Cut it into classes, as by pd.cut."
-            )
+        y = _labels(y)
         if groups is None and (self.max_gap is not None or self.group_at_prediction):
             raise InputError(
                 "fit needs sensitive_features=. In a Pipeline or a search, first call "
                 "sklearn.set_config(enable_metadata_routing=True)."
             )
         inputs = X
-        if isinstance(groups, str):  # a column that is the group, and so is no input
+        if np.isscalar(groups):  # a column that is the group, and so is no input
             if groups not in getattr(X, "columns", ()):
                 raise InputError(f"X has no column {groups!r}. Give sensitive_features as values.")
-            inputs, groups = frame_of(X).drop(columns=groups), X[groups]
+            inputs, groups = frame_of(X).drop(columns=str(groups).strip()), X[groups]
         self._columns = None if sparse.issparse(X) else list(frame_of(X).columns)
         rows, classes = records_from_arrays(inputs, y)
         self.classes_, self.groups_ = classes.astype(y.dtype), np.array(rows.schema.groups)
@@ -288,7 +279,7 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
         table = X = self._validated(X, reset=False)
         if self._columns is not None:
             table = frame_of(X.toarray() if sparse.issparse(X) else X, self._columns)
-        model, groups = self.model_, None if isinstance(groups, str) else groups
+        model, groups = self.model_, None if np.isscalar(groups) else groups
         is_in_table = set(model.schema.group_name.split(JOIN)) <= set(self._columns or ())
         if model.needs_group and groups is None and not is_in_table:
             raise InputError(
@@ -307,6 +298,15 @@ def _are_large(rows: Records) -> bool:
     """Whether a table's model may read the group. From small ones it would learn noise."""
     sizes = np.bincount(rows.group)
     return bool(rows.schema.columns) and (len(sizes) == 2 or bool(sizes.min() >= 1000))
+
+
+def _labels(y: Any) -> np.ndarray:
+    if np.shape(y := np.asarray(y) if hasattr(y, "__array__") else y)[1:] > (1,):
+        raise InputError("y holds several targets. Fit one classifier for each.")
+    y = column_or_1d(y, warn=True)
+    if y.dtype.kind == "f" and not np.isnan(y).any() and type_of_target(y) == "continuous":
+        raise InputError("Unknown label type: y is continuous. Cut it into classes, as by pd.cut.")
+    return y
 
 
 def _weights(weight: Any, rows: int) -> np.ndarray:

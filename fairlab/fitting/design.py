@@ -1,6 +1,7 @@
 """The coordinates that the linear solver works in, where no column is correlated with another."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from fairlab.fitting.sparse_rows import SparseRows
 # Sparse rows are whitened anew in every product, which adds rounding to each.
 _LEAST_DENSE, _LEAST_SPARSE = 1e-9, 1e-7
 _ROUNDING = 1e-10  # a column with less variance, as a share of its squared mean, is constant
+_BLOCK = 1024  # rows that are held in float64 at a time
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,10 @@ class Design:
     def _of_dense(cls, inputs: Tensor) -> Self:
         mean = inputs.mean(0)
         centred = inputs - mean
-        moments = centred.T @ centred / len(inputs)
-        varies = moments.diagonal() > _ROUNDING * mean**2
-        both_vary = varies * varies[:, None]
-        whiten = whitener(moments * both_vary)
-        if whiten.shape[1] < varies.sum() and _loses_variance(centred, moments * both_vary, whiten):
-            # Moments in float32 can't tell nearly collinear columns from collinear ones.
-            squares = sum(block.T @ block for block in map(Tensor.double, centred.split(1024)))
-            whiten = whitener(squares * both_vary / len(inputs), _LEAST_DENSE)
+        # In float32, the moments can't tell nearly collinear columns from collinear ones.
+        blocks = map(Tensor.double, centred.split(_BLOCK))
+        squares = reduce(torch.add, (block.T @ block for block in blocks))
+        whiten = _whitener(squares / len(inputs), mean, _LEAST_DENSE)
         to_model = _to_model(whiten, mean)
         matrix = centred @ to_model[:-1]
         matrix[:, 0] = 1
@@ -50,25 +48,19 @@ class Design:
     def _of_sparse(cls, inputs: SparseRows) -> Self:
         precise = inputs.matrix.astype(np.float64)
         mean, squares = precise.sum(0) / len(inputs), (precise.T @ precise).toarray() / len(inputs)
-        moments = squares - np.outer(mean, mean)
-        varies = moments.diagonal() > _ROUNDING * mean**2
-        whiten = whitener(torch.from_numpy(moments * varies * varies[:, None]), _LEAST_SPARSE)
-        whiten, offset = whiten.to(inputs.device), torch.from_numpy(mean).to(inputs.centre)
+        moments, offset = torch.from_numpy(squares - np.outer(mean, mean)), torch.from_numpy(mean)
+        whiten = _whitener(moments, offset, _LEAST_SPARSE).to(inputs.device)
+        offset = offset.to(inputs.centre)
         ones = sparse.csr_array(np.ones((len(inputs), 1), dtype=np.float32))
         stored = Sparse.of(sparse.hstack([inputs.matrix, ones], "csr"), inputs.device)
         matrix = Product(stored, _to_model(whiten, offset))
         return cls(matrix, _to_model(whiten, offset - inputs.centre))
 
 
-def _loses_variance(centred: Tensor, moments: Tensor, whiten: Tensor) -> bool:
-    """Whether the rows vary along some random directions among those that `whiten` drops."""
-    scale = moments.diagonal()[:, None].rsqrt().nan_to_num(posinf=0)
-    probes = (
-        torch.randn(len(scale), 4, generator=torch.Generator().manual_seed(0)).to(scale) * scale
-    )
-    for _ in range(2):  # the second pass takes out what rounding left in the first
-        probes -= whiten @ (whiten.T @ (moments @ probes))
-    return bool((centred @ probes).square().mean() > _LEAST_DENSE)
+def _whitener(moments: Tensor, mean: Tensor, least: float) -> Tensor:
+    """Constant columns are left out."""
+    varies = moments.diagonal() > _ROUNDING * mean**2
+    return whitener(moments * varies * varies[:, None], least)
 
 
 def _to_model(whiten: Tensor, mean: Tensor) -> Tensor:

@@ -83,12 +83,16 @@ class Summary:
             is_monotone=bool(goal.monotone),
         )
 
-    def notice_doubt(self) -> None:
+    def notice_doubt(self, train: Records | None = None) -> None:
+        """Warn of each bound that may not hold on new rows."""
         (low, high), bound, said = self.gap_interval, self.max_gap, []
         if bound is None:
             return
         if self.doubtful:
             remedy = "Add rows of the smallest groups, or merge those groups."
+            if train is not None:
+                sizes = np.ma.masked_equal(np.bincount(train.group), 0)
+                remedy += f" {train.schema.groups[sizes.argmin()]!r} has {sizes.min():,} rows."
             if low > bound:
                 remedy = "Add inputs that tell more rows apart, or let the decisions use the group."
             said.append(

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from fairlab.datamodule.batch import Batch
-from fairlab.fitting.objective import Objective as Objective
+from fairlab.fitting.linear import Objective as Objective
 
 
 def cross_entropy(logits: Tensor, label: Tensor) -> Tensor:

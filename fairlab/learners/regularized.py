@@ -2,15 +2,15 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
 from fairlab.errors import InputError
-from fairlab.fitting.criteria import PARITY
+from fairlab.fitting.criteria import CRITERIA, PARITY
 from fairlab.fitting.recipe import Recipe
-from fairlab.learners.constraints import Constraint
-from fairlab.learners.objective import Objective, balanced_mean, cross_entropy
+from fairlab.learners.objective import Objective, balanced_mean, cross_entropy, shares, sums_by
 from fairlab.learners.plain import Plain
 from fairlab.models.trees import BoostedTrees
 
@@ -68,7 +68,6 @@ class Regularized(Plain):
         else:
             self.aim(of_sample=of_sample, knows_group=group_is_input)
         self.balance_classes = balance_classes
-        self.constraint = Constraint(constraint, self.groups)
 
     def recipe(self, rows: Records) -> Recipe:
         return Recipe(linear=self.minimum) if self.max_gap is None else super().recipe(rows)
@@ -80,9 +79,23 @@ class Regularized(Plain):
         if self.balance_classes:
             losses = cross_entropy(logits, batch.label)
             loss = balanced_mean(losses, batch.label.long(), 2, batch.weight)
-        gaps = self.constraint.gaps(logits.sigmoid(), batch)
+        gaps = soft_gaps(logits.sigmoid(), batch, self.goal.constraint, self.groups)
         if gaps.shape == (1, 2, 2):  # one rate and two groups make a single gap
             return Objective(loss, self.weight * gaps[0, 1, 0])
         # Several gaps are penalised by the length of their vector, which bounds the largest of
         # them. The small constant makes that length smooth at zero.
         return Objective(loss, penalty=self.weight * (gaps.square().sum() / 2 + 1e-6).sqrt())
+
+
+def soft_gaps(decisions: Tensor, batch: Batch, constraint: str, groups: int) -> Tensor:
+    """For soft or hard decisions (n,), the differences (R, groups, groups) in their R rates.
+
+    A pair with a group that the batch lacks has no gap.
+    """
+    cell = batch.label.long() * groups + batch.group
+    positives, rows = (
+        torch.stack([a * sums[:groups] + b * sums[groups:] for a, b in CRITERIA[constraint]])
+        for sums in sums_by(decisions, cell, 2 * groups, batch.weight)
+    )
+    rates = shares(positives, rows)
+    return (rates[:, :, None] - rates[:, None]) * (rows[:, :, None] * rows[:, None] > 0)

@@ -182,7 +182,7 @@ class TrainedModel(Predictions):
         A caller's own estimator reads the `X` that `moved(rows, column, step)` gives.
         """
         if self.summary_:
-            self.summary_.notice_doubt()
+            self.summary_.notice_doubt(train)
         decider = self.predictor.decider
         if not (decider and decider.group_model and self.schema.columns):
             return

@@ -253,7 +253,7 @@ def test_the_summary_gives_the_figures_of_new_rows_with_the_bound_and_without_it
 
 
 def test_few_rows_make_the_bound_doubtful():
-    with pytest.warns(Notice, match="may not hold.*Add rows"):
+    with pytest.warns(Notice, match=r"may not hold.*Add rows.* 'f' has \d+ rows"):
         model = FairClassifier().fit(X[:300], Y[:300], sensitive_features=SEX[:300])
     assert model.summary_.doubtful and model.summary_.gap_interval[1] > 0.07
 
@@ -351,6 +351,14 @@ def test_a_search_with_a_scorer_finds_the_group_among_the_columns(groups):
     search.fit(X.assign(sex=SEX), Y, sensitive_features=groups)
     assert search.best_params_ == {"max_gap": 0.5}
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+
+
+def test_a_numbered_column_can_be_named_as_the_group():
+    table = X.assign(sex=SEX).set_axis(range(4), axis=1)
+    model = FairClassifier("linear", group_at_prediction=True)
+    by_name = clone(model).fit(table, Y, sensitive_features=3).predict(table)
+    by_value = model.fit(X, Y, sensitive_features=SEX).predict(X, sensitive_features=SEX)
+    assert (by_name == by_value).all()
 
 
 def test_a_column_that_only_shares_the_groups_name_is_not_taken_for_it():

@@ -5,8 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from fairlab.data.encoding import Encoder
-from fairlab.fitting.linear import fit_linear
-from fairlab.fitting.objective import Objective
+from fairlab.fitting.linear import Objective, fit_linear
 from fairlab.fitting.sparse_rows import SparseRows, as_tensor
 from fairlab.models.tables import MLP
 from tests.awkward import KINDS, awkward, records_of

@@ -19,8 +19,8 @@ from sklearn.linear_model import LogisticRegression
 from fairlab.data.records import Dataset
 from fairlab.datamodule.batch import Batch
 from fairlab.learners.adversarial import adversary_loss
-from fairlab.learners.constraints import Constraint
 from fairlab.learners.dro import worst_deviations
+from fairlab.learners.regularized import soft_gaps
 from fairlab.learners.resampled import resample
 from fairlab.run.assemble import prepare_data, prepare_learner, trained_model
 from tests.examples import settings, table
@@ -158,7 +158,7 @@ def test_a_batch_without_one_group_carries_no_penalty():
     logits = torch.randn(8, requires_grad=True)
     batch = Batch(None, torch.ones(8), torch.ones(8).long(), None)
     for name in GAPS:
-        assert not Constraint(name, 2).gaps(logits.sigmoid(), batch).any()
+        assert not soft_gaps(logits.sigmoid(), batch, name, 2).any()
     (loss := adversary_loss(logits, batch.group, 2)).backward()
     assert loss == 0
     assert not logits.grad.any()

@@ -138,8 +138,8 @@ class Encoder:
         parts = [*zip(self.codes, inputs.T, strict=True), *((d, inputs) for d in self.differences)]
         for code, values in parts:
             own, weights = weights[: code.width], weights[code.width :]
-            is_table = isinstance(code, Category)
-            total = total + (code.times(values, own) if is_table else code(values) @ own)
+            part = code.times(values, own) if isinstance(code, Category) else code(values) @ own
+            total = total + part
         return total
 
     def sparse(self, inputs: np.ndarray, group: np.ndarray) -> csr_array:
