@@ -4,8 +4,9 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -86,10 +87,9 @@ def _read_utf8(path: Path, encoding: str | None) -> tuple[Any, Notes]:
     codec = webencodings.Encoding(name, codecs.lookup(name))
     decoder, utf8, size = webencodings.IncrementalDecoder(codec, errors), bytearray(), 0
     try:
-        with pa.input_stream(path) as stream:  # which unpacks .gz
-            while piece := stream.read(2**18):
-                sheets.check_size(size := size + len(piece))
-                utf8 += decoder.decode(piece).encode()
+        for piece in sheets.within_limit(partial(_unpacked, path), path.stat().st_size):
+            utf8 += decoder.decode(bytes(piece)).encode()
+            size += len(piece)
         utf8 += decoder.decode(b"", final=True).encode()
     except UnicodeDecodeError as error:
         line = 1 + utf8.count(b"\n") + error.object.count(b"\n", 0, error.start)
@@ -99,6 +99,12 @@ def _read_utf8(path: Path, encoding: str | None) -> tuple[Any, Notes]:
         return utf8, ()
     note = "Bytes that aren't UTF-8 were read as Windows-1252. Name the encoding if that is wrong."
     return utf8, (note,)
+
+
+def _unpacked(path: Path) -> Iterator[memoryview]:
+    with pa.input_stream(path) as stream:  # which unpacks .gz
+        while piece := stream.read(2**18):
+            yield memoryview(piece)
 
 
 def _first_rows(lines: list[str], delimiter: str) -> dict[int, list[str]]:

@@ -2,12 +2,13 @@
 
 import csv
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from fairlab.data.user.delimited import read_delimited
-from fairlab.data.user.sheets import Layout, Sheet, check_size
+from fairlab.data.user.sheets import Layout, Sheet, check_size, within_limit
 from fairlab.data.user.spelling import key
 from fairlab.data.user.workbooks import read_workbook
 from fairlab.errors import InputError
@@ -37,8 +38,5 @@ def _read_parquet(path: Path) -> Sheet:
     with ParquetFile(path, pre_buffer=False) as file:
         check_size(cells=file.metadata.num_rows * len(file.schema_arrow))
         # A long text that a file stores once for many rows shows its size only when unpacked.
-        batches, size = [], 0
-        for batch in file.iter_batches(8192):
-            check_size(size := size + batch.nbytes)
-            batches.append(batch)
+        batches = within_limit(partial(file.iter_batches, 8192))
         return Sheet.of_typed(pa.Table.from_batches(batches, file.schema_arrow))

@@ -160,7 +160,7 @@ def _marks(sheet: Sheet, layout: Layout) -> Marks:
     """Where neither the user nor the first rows have settled the mark, any text may prove it."""
     text = (cells for cells in sheet.cells.columns if pa.types.is_string(cells.type))
     mark = layout.decimal or sheet.marks.settled or spelling.proven_mark(spelling.sample(*text))
-    return replace(sheet.marks, settled=mark)
+    return replace(sheet.marks, settled=mark, is_named=bool(layout.decimal))
 
 
 def _stack(sheets: dict[Path, Sheet]) -> tuple[pa.Table, dict[str, Path]]:

@@ -1,7 +1,8 @@
 """One file's cells, what its user says about them, and where its header is."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from fairlab.data.user.spelling import is_number, key, numbers
 from fairlab.errors import InputError
 
 MAX_BYTES, MAX_CELLS = 4 * 2**30, 500_000_000
+UNCHECKED_BYTES = 2**29  # held before a file is measured, which means unpacking it twice
 HEAD = 100  # rows among which the header is looked for
 Grid = list[list[str]]
 Notes = tuple[str, ...]
@@ -57,10 +59,11 @@ class Marks:
     settled: str = ""  # by the user, or by the file's numbers
     usual: str = "."  # in files of its kind
     by_column: Mapping[str, str] = field(default_factory=dict)  # under the columns' keys
+    is_named: bool = False  # by the user
 
     def as_in_training(self, by_column: Mapping[str, str]) -> Self:
         """With training's mark for each column, unless this file is plainly written another way."""
-        is_alike = self.settled in ("", *by_column.values())
+        is_alike = not self.is_named and self.settled in ("", *by_column.values())
         return replace(self, by_column={**by_column, **self.by_column}) if is_alike else self
 
 
@@ -84,6 +87,17 @@ def check_size(size: int = 0, cells: int = 0) -> None:
         raise ValueError(f"it holds more than the limit of {MAX_BYTES >> 30} GiB; take a sample")
     if cells > MAX_CELLS:
         raise ValueError(f"it has {cells:,} cells, over the limit of {MAX_CELLS:,}; take a sample")
+
+
+def within_limit(unpack: Callable[[], Iterator[Any]], packed: int = 0) -> Iterator[Any]:
+    """The pieces of a file of `packed` bytes. One that is too large fails before much is held."""
+    room: float = max(packed, UNCHECKED_BYTES)
+    for piece in unpack():
+        if (room := room - piece.nbytes) < 0:
+            for size in accumulate(each.nbytes for each in unpack()):
+                check_size(size)
+            room = np.inf
+        yield piece
 
 
 def count_named(rows: Grid, expected: set[str]) -> list[int]:

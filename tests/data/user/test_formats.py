@@ -92,6 +92,7 @@ def test_the_limit_on_bytes_holds_for_what_a_file_unpacks_to(tmp_path, monkeypat
         frame.to_parquet(path)
     else:
         path.write_bytes(gzip.compress(frame.to_csv().encode(), 1))
+    monkeypatch.setattr(sheets, "UNCHECKED_BYTES", 2**18)
     assert len(read(path).cells) == 30_000
     monkeypatch.setattr(sheets, "MAX_BYTES", 2**21)
     assert path.stat().st_size < 2**18

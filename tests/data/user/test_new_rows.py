@@ -165,3 +165,8 @@ def test_absent_columns_are_named_as_needed_and_no_others_are_offered(trained, r
 def test_each_column_keeps_its_own_decimal_mark_where_training_had_both(trained, read):
     records = trained(map("{},5".format, AMOUNTS))
     assert read(records, "a;b\n1,5;1.234").inputs.tolist() == [[1.234, 1.5]]
+
+
+def test_a_named_decimal_mark_outranks_both_of_trainings(trained, read):
+    records = trained(map("{},5".format, AMOUNTS))
+    assert read(records, "a;b\n1,234;1,234", decimal=",").inputs.tolist() == [[1.234, 1.234]]
