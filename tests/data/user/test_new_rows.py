@@ -30,11 +30,11 @@ def trained(tmp_path):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(records, data):
+    def read(records, data, **options):
         if isinstance(data, str):
             (tmp_path / "new.csv").write_text(data, "utf-8")
             data = tmp_path / "new.csv"
-        return read_new_rows(data, Schema.from_dict(asdict(records.schema)), False, Layout(), None)
+        return read_new_rows(data, Schema.from_dict(asdict(records.schema)), False, **options)
 
     return read
 
