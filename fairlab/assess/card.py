@@ -55,8 +55,9 @@ def read_run(folder: Path, trust: Collection[str]) -> Findings:
 
 def _training(result: dict[str, Any], schema: Schema) -> Iterator[str]:
     run, dataset, levels = result["run"], result["dataset"], schema.label_levels
+    model = (result.get("model") or {}).get("kind", run["model"])
     yield (
-        f"The model is {run['model']}, with the learner {run['learner']} and seed {run['seed']}. "
+        f"The model is {model}, with the learner {run['learner']} and seed {run['seed']}. "
         f"The {'generated ' * dataset['generated']}dataset is {run['dataset']}, whose hash is "
         f"{dataset['digest']}."
     )

@@ -18,7 +18,6 @@ from fairlab.evaluation.assessment import COMPARED, Assessment, defined
 from fairlab.evaluation.ranking import auc
 from fairlab.fitting.arrays import softmax
 from fairlab.fitting.confusion import Cells, Confusion, compared_classes, gaps
-from fairlab.fitting.confusion import tally as tally
 from fairlab.fitting.criteria import GAPS
 from fairlab.fitting.rates import Rates
 

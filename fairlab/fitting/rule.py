@@ -80,7 +80,7 @@ def fit_rule(
     def windows(decisions: np.ndarray) -> Windows:
         return Windows.of(goal, sample.rates(decisions), own, strata)
 
-    if not windows(decisions).charge(own.values):
+    if windows(decisions).charge(own.values) < 1e-15:  # nothing but rounding
         return plain
     if membership is not None or len(plain.worth) > 2:
         dual = Dual(sample, softmax(logits), plain.worth, membership)

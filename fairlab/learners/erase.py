@@ -10,16 +10,15 @@ import torch
 from fairlab.datamodule.batch import Batch
 from fairlab.erasure.erasure import check_strength, in_blocks, sample_rows
 from fairlab.errors import InputError
-from fairlab.fitting.calibration import Calibration
-from fairlab.fitting.decider import Decider
+from fairlab.fitting.boosting import Boosting
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.linear import fit_linear
-from fairlab.fitting.rule import Rule
+from fairlab.fitting.recipe import Recipe
 from fairlab.fitting.sparse_rows import on_host
 from fairlab.learners.base import Learner
-from fairlab.learners.network_rule import scored, unmemorised
-from fairlab.models.classifier import Classifier, by_class
-from fairlab.models.erased import MAX_LOGIT, Erased
+from fairlab.learners.network_rule import decider_for, scored, unmemorised
+from fairlab.models.classifier import Classifier
+from fairlab.models.erased import Erased
 from fairlab.models.group_head import scale_gradient
 from fairlab.surgery.stepper import Losses
 
@@ -81,21 +80,8 @@ class Erase(Learner):
         head = fit_linear(erased @ kept.to(erased), lambda z: self.objective(z, rows), self.classes)
         weights = erased.new_tensor(head.path[-1])
         member.set_head(torch.cat([kept.to(weights) @ weights[:-1], weights[-1:]]))
-        decider = self._decider(member, rows_for_rule, present)
-        backbone.follow(decider.rule, member.head, erased)
-        member.decider = replace(
-            decider, rule=Rule(np.ones(self.classes))
-        )  # the features carry the prices
-
-    def _decider(self, member: Classifier, rows: Batch, present: np.ndarray) -> Decider:
-        """The rule for `max_gap`, with the erasure's estimate of the groups that are `present`."""
-        erasure: Any = member.backbone.erasure
-        records = rows.records(len(present), self.classes)
-        logits = member.logits(in_blocks(erasure, rows.inputs).to(member.head.weight))
-        logits = on_host(by_class(logits.clamp(-MAX_LOGIT, MAX_LOGIT)).double())
-        known = np.isin(records.group, present)
-        records = records.replace(group=present.searchsorted(records.group))[known]
-        guesses = np.log(on_host(erasure.posterior(rows.inputs).double())[known] + 1e-30)
-        return Decider.fit(
-            logits[known], records, self.goal, lambda: (None, guesses), Calibration()
-        )
+        # The rule reads the erased features alone, so a decision reveals no more than they do.
+        seen = in_blocks(backbone.erasure, rows_for_rule.inputs).to(member.head.weight)
+        records = replace(rows_for_rule, inputs=seen).records(self.groups, self.classes)
+        trees = Recipe(Boosting()).for_groups()  # no linear model finds what is left of the group
+        member.decider = decider_for(self, records, member.logits(seen), self.goal, trees)

@@ -53,9 +53,15 @@ def unmemorised(
     return validation if is_memorised or goal.confidence is not None else train
 
 
-def decider_for(learner: "Learner", rows: Records, logits: Tensor, goal: Goal) -> Decider:
+def decider_for(
+    learner: "Learner",
+    rows: Records,
+    logits: Tensor,
+    goal: Goal,
+    group_recipe: Recipe | None = None,
+) -> Decider:
     """A rule that is not told the group estimates it from the features, which are the inputs."""
     folds = Folds.deal(rows, stream(learner.seed, "folds"))
     judged = folds.held_out | goal.of_sample
     found = np.asarray(on_host(by_class(logits).double()))
-    return fit_decider(found[judged], rows, goal, folds, Recipe())
+    return fit_decider(found[judged], rows, goal, folds, group_recipe or Recipe())

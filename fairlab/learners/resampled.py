@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
-from fairlab.evaluation.metrics import tally
+from fairlab.fitting.confusion import tally
 from fairlab.fitting.fair_model import FairModel
 from fairlab.learners.objective import shares
 from fairlab.learners.plain import Plain

@@ -8,7 +8,8 @@ import torch
 
 from fairlab.data.records import Records
 from fairlab.datamodule.batch import Batch
-from fairlab.evaluation.metrics import log_loss, summarise, tally
+from fairlab.evaluation.metrics import log_loss, summarise
+from fairlab.fitting.confusion import tally
 from fairlab.fitting.fair_model import FairModel
 from fairlab.models.classifier import as_outputs
 

@@ -107,6 +107,12 @@ def test_a_confidence_leaves_decisions_alone_that_surely_comply():
     assert fit(draw(0, 20_000, [0, 0]), Goal(0.1, confidence=0.95), False).prices is None
 
 
+def test_no_rounding_error_sets_a_rule_on_decisions_that_comply():
+    for seed in range(60):
+        rows = draw(seed, 2000, np.zeros(2))
+        assert fit(rows, Goal(0.2), known=False).prices is None
+
+
 def test_a_confidence_is_refused_on_too_few_rows():
     with pytest.raises(InputError, match="rows are too few"):
         fit(draw(0, 1000, UNEQUAL), Goal(0.02, confidence=0.95), True)

@@ -6,9 +6,7 @@ from lightning import Trainer
 from torch.utils.data import DataLoader, TensorDataset
 
 from fairlab.errors import InputError
-from fairlab.fitting.rule import Rule
 from fairlab.learners.erase import Erase
-from fairlab.models.erased import Erased
 from fairlab.models.tables import MLP
 from fairlab.predict import predict
 from tests.run.runs import FACES, run, state_in
@@ -47,23 +45,6 @@ def test_a_run_erases_and_its_saved_model_gives_the_probed_features(tmp_path):
     assert accuracy == pytest.approx(result["test"]["accuracy"])
 
 
-def test_the_head_decides_on_the_moved_features_as_the_rule_does():
-    table = population(300)
-    x = torch.tensor(table[list("abcd")].to_numpy(), dtype=torch.float32)
-    model = Erased(torch.nn.Identity(), 4)
-    model.erasure.fit(x, table["g"].to_numpy(), np.arange(300), strength=0.5, seed=0)
-    rule = Rule(np.ones(2), prices=np.array([[[0, 0.5]], [[0, -0.6]]]))
-    erased, head = model.erasure(x), torch.nn.Linear(4, 1).requires_grad_(False)
-    head.weight[0], head.bias[0] = torch.tensor([0.0, 1.0, 1.0, 0.0]), 0.3
-    model.follow(rule, head, erased)
-    logits = head(erased)[:, 0].numpy()
-    expected = rule.scores(
-        np.outer(logits, [0, 1]), None, model.erasure.posterior(x).numpy()[:, None]
-    ).argmax(1)
-    assert np.array_equal(head(model(x))[:, 0] > 0, expected)
-    assert np.mean((logits > 0) != expected) > 0.1
-
-
 def fit(table, tmp_path, **options):
     torch.manual_seed(0)
     columns = (torch.tensor(table[names].to_numpy()) for names in (list("abcd"), "y", "g"))
@@ -91,6 +72,13 @@ def test_max_gap_bounds_decisions_that_the_erasure_alone_leaves_unequal(tmp_path
         return np.ptp(pd.Series(model(inputs) > 0).groupby(table["g"]).mean())
 
     assert gap(0.02) < 0.03 < 0.1 < gap(1)
+
+
+def test_a_rule_that_acts_leaves_the_erased_features_as_they_are(tmp_path):
+    """Shifting them by the estimated group would put the group back in."""
+    (tight, _, inputs), (loose, *_) = (fit(population(600), tmp_path, max_gap=g) for g in (0, 1))
+    assert tight.model.decider.rule.prices is not None
+    assert torch.equal(tight.backbone(inputs), loose.backbone(inputs))
 
 
 def test_a_checkpoint_is_the_whole_model(tmp_path):
