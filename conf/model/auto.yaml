@@ -1,4 +1,4 @@
-# Boosted trees that correct a logistic regression.
+# The blend of trees and a logistic regression that validates best.
 defaults:
   - trees
 or_linear: true

@@ -44,7 +44,7 @@ _BLOCK_ENTRIES = 2**21
 
 
 class _Trial(NamedTuple):
-    """One way to finish an erasure, and what the quick probe reads from its result."""
+    """One way to finish an erasure, and what the quick probes read from its result."""
 
     leakage: float
     width: int
@@ -159,7 +159,8 @@ class Erasure(Fitted):
         """
 
         def trial(result: Tensor, steps: nn.ModuleList, cells: MergeCells) -> _Trial:
-            return _Trial(quick_leakage(result, group, person), result.shape[1], steps, cells)
+            axes = self.axes[:, : (width := result.shape[1])]
+            return _Trial(quick_leakage(result, axes, group, person), width, steps, cells)
 
         first = trial(erased, self.steps, self.cells)
         if first.leakage <= ALARM:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
@@ -29,14 +30,14 @@ from fairlab.fitting.boosting import Boosting
 from fairlab.fitting.fair_model import fit_model
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.rates import Sample
-from fairlab.fitting.recipe import DEFAULT_SHARE, Given, Recipe
+from fairlab.fitting.recipe import Given, Recipe
 from fairlab.fitting.summary import notice_one_decision
 from fairlab.models import saved
 from fairlab.models.trained import Predictions, TrainedModel
 
 _CHECKED_ROWS = 1000  # enough to see that nearly all decisions are the same
 _RECIPES = {
-    None: Recipe(Boosting(), DEFAULT_SHARE),
+    None: Recipe(Boosting(), or_linear=True),
     "trees": Recipe(Boosting()),
     "linear": Recipe(),
 }
@@ -48,8 +49,8 @@ class FairClassifier(Predictions, ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator
-        Any classifier with `predict_proba`. By default, boosted trees that correct a logistic
-        regression. "trees" or "linear" names one of the two.
+        Any classifier with `predict_proba`. By default, the blend of boosted trees and a logistic
+        regression that validates best. "trees" or "linear" names one of the two.
     constraint
         "demographic_parity", "equal_opportunity" or "equalized_odds".
     max_gap
@@ -304,7 +305,8 @@ def _labels(y: Any) -> np.ndarray:
     if np.shape(y := np.asarray(y) if hasattr(y, "__array__") else y)[1:] > (1,):
         raise InputError("y holds several targets. Fit one classifier for each.")
     y = column_or_1d(y, warn=True)
-    if y.dtype.kind == "f" and not np.isnan(y).any() and type_of_target(y) == "continuous":
+    is_whole = not pd.isna(y).any()  # missing labels are refused later, with their count
+    if is_whole and type_of_target(y, "y", raise_unknown=True) == "continuous":
         raise InputError("Unknown label type: y is continuous. Cut it into classes, as by pd.cut.")
     return y
 

@@ -1,7 +1,6 @@
 """Gradient-boosted trees, by LightGBM, which reads categories and NaN."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -65,21 +64,16 @@ class Boosting:
         """These settings, with the values that a table of so many rows gets for those left open."""
         chosen: dict[str, Any] = {
             "leaves": int(np.clip(rows**0.5 / 12, 4, 31)),
-            "learning_rate": round(float(np.clip(rows**0.5 / 900, 0.1, 0.25)), 2),
+            "learning_rate": 0.1 if rows < 10_000 else 0.2,  # small tables are quick anyway
         }
         return replace(self, **{k: v for k, v in chosen.items() if getattr(self, k) == "auto"})
 
-    def __call__(
-        self,
-        train: Records,
-        held_out: Records | None,
-        rounds: int | None,
-        start: Callable[[Any], np.ndarray] | None = None,
-    ) -> Trees:
-        """Without held-out rows, it grows that number of `rounds`.
+    def for_groups(self) -> Self:
+        """Quicker settings, for the estimate of the group: the rule corrects its errors."""
+        return replace(self, learning_rate=0.3, patience=5, max_rounds=min(self.max_rounds, 60))
 
-        Given a `start`, the trees learn what to add to the logits (n, K) that it gives for inputs.
-        """
+    def __call__(self, train: Records, held_out: Records | None, rounds: int | None) -> Trees:
+        """Without held-out rows, it grows that number of `rounds`."""
         import lightgbm
 
         rows, classes = len(train) + len(held_out or ()), len(train.schema.label_levels)
@@ -110,9 +104,6 @@ class Boosting:
         def dataset(rows: Records, **options: Any) -> lightgbm.Dataset:
             weight = None if np.ptp(rows.weight) == 0 else rows.weight / train.weight.mean()
             options |= {"weight": weight, "categorical_feature": categories}
-            if start:
-                logits = start(rows.inputs)
-                options["init_score"] = logits[:, 1] - logits[:, 0] if classes == 2 else logits
             return lightgbm.Dataset(rows.inputs, rows.label, **options)
 
         fitted_on = dataset(train)

@@ -84,15 +84,18 @@ class CrossFit:
     logits: np.ndarray  # (held out, K)
 
     @classmethod
-    def of(cls, family: Family, rows: Records, folds: Folds) -> Self:
-        """If a single fold is held out, its model is kept. Otherwise one is fitted to all rows."""
+    def of(cls, family: Family, rows: Records, folds: Folds, taken: Any = True) -> Self:
+        """Learn the label from the rows in the mask `taken`, and score all that are held out.
+
+        If a single fold is held out, its model is kept. Otherwise one is fitted to all rows.
+        """
         by_fold = [
-            fit(family, rows[folds.of_row != fold], rows[folds.of_row == fold])
+            fit(family, rows[taken & (folds.of_row != fold)], rows[taken & (folds.of_row == fold)])
             for fold in range(folds.used)
         ]
         model, rounds = by_fold[0], round(np.mean([model.rounds for model in by_fold]))
         if folds.used > 1:
-            model = fit(family, rows, None, rounds)
+            model = fit(family, rows if taken is True else rows[taken], None, rounds)
         return cls(model, by_fold, folds.logits(by_fold, rows))
 
     def aligned(self, rows: Records, folds: Folds) -> np.ndarray:

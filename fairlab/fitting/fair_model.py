@@ -85,10 +85,7 @@ def fit_median(
     Pooled rows, unlike a median, don't withstand corrupted ones, so the rule reads trusted ones.
     """
     rows, folds = _for_goal(rows, goal), Folds.deal(rows, rng)
-    fits = [
-        CrossFit.of(recipe.family(rows[own], is_bounded=True), rows[own], folds[own])
-        for own in members
-    ]
+    fits = [recipe.cross_fit(rows[own], folds[own], is_bounded=True) for own in members]
     by_fold = list(map(FairModel, zip(*(fitted.by_fold for fitted in fits), strict=True)))
     rows, folds = rows[is_trusted], folds[is_trusted]
     model = FairModel([fitted.model for fitted in fits])
@@ -113,12 +110,15 @@ def _scorer_and_logits(
     rows: Records, recipe: Recipe, goal: Goal, folds: Folds
 ) -> tuple[Scorer, np.ndarray]:
     """The model of all rows, and the logits on which a rule for it is to be set."""
-    family = recipe.family(rows, is_bounded=goal.max_gap is not None)
-    if not goal.of_sample:
-        return (fitted := CrossFit.of(family, rows, folds)).model, fitted.aligned(rows, folds)
-    # Trees need the folds even so, to know when to stop.
-    scorer = CrossFit.of(family, rows, folds).model if recipe.flexible else fit(family, rows)
-    return scorer, np.asarray(scorer.logits(rows.inputs), np.float64)
+    if goal.of_sample and recipe.flexible is None:  # nothing needs the folds' models
+        scorer = fit(recipe.linear_family(rows), rows)
+    else:
+        scorer = (
+            fitted := recipe.cross_fit(rows, folds, is_bounded=goal.max_gap is not None)
+        ).model
+    if goal.of_sample:
+        return scorer, np.asarray(scorer.logits(rows.inputs), np.float64)
+    return scorer, fitted.aligned(rows, folds)
 
 
 def _for_goal(rows: Records, goal: Goal) -> Records:

@@ -1,6 +1,7 @@
-"""Which model a table gets: a linear one, or a flexible one that is added to a linear one."""
+"""Which model a table gets: a linear one, a flexible one, or the best blend of the two."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,14 +9,16 @@ import numpy as np
 
 from fairlab.data.encoding import Encoder
 from fairlab.data.records import Records
+from fairlab.fitting.arrays import softmax
 from fairlab.fitting.boosting import Boosting
-from fairlab.fitting.cross_fitting import Family, Scorer
-from fairlab.fitting.logistic import Logistic, fit_logistic
+from fairlab.fitting.cross_fitting import CrossFit, Family, Folds, Scorer
+from fairlab.fitting.logistic import fit_logistic
 from fairlab.store.plain import storable
 
-DEFAULT_SHARE = 0.7  # with all of a linear model, trees would have to undo what it overfitted
-_LEAST_SHARE = 0.05  # under a bound, since no threshold can split rows that share a score
-_ROWS_A_WEIGHT, _FEWEST_ROWS = 30, 10_000  # that linear model learns from no more rows
+# The shares of a linear model that a blend may have. Trees give many rows nearly the same score,
+# and no threshold can split those, so under a bound every model gets at least the first.
+_SHARES = 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0
+_ROWS_A_WEIGHT, _FEWEST_ROWS = 30, 10_000  # a blend's linear model learns from no more rows
 
 
 @dataclass(frozen=True)
@@ -42,64 +45,78 @@ def own_inputs(inputs: Any) -> Any:
 
 @storable
 @dataclass(frozen=True)
-class Sum:
-    """A flexible model's logits, added to those of a linear one that was shrunk to a `share`."""
+class Blend:
+    """A flexible model's probabilities, mixed with a `share` of a linear model's."""
 
-    flexible: Scorer
-    linear: Logistic
+    first: Scorer
+    linear: Scorer
     share: float
 
     @property
     def rounds(self) -> int:
-        return self.flexible.rounds
+        return self.first.rounds
 
     def logits(self, inputs: Any, rounds: int | None = None) -> np.ndarray:
-        return self.flexible.logits(inputs, rounds) + self.linear.logits(own_inputs(inputs))
+        linear = self.linear.logits(own_inputs(inputs))
+        return _mixed(self.first.logits(inputs, rounds), linear, self.share)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A `linear` model, or a `flexible` one that is added to a `share` of a linear one's logits.
+    """A `linear` model, a `flexible` one, or with `or_linear` their best blend.
 
     Inputs are a table's columns if the rows' schema names any, and are features otherwise.
     """
 
     flexible: Family | None = None
-    share: float = 0.0
+    or_linear: bool = False
     linear: Family = fit_logistic
 
-    def family(self, rows: Records, *, is_bounded: bool) -> Family:
-        """What fits such a model to any part of these rows."""
-        if self.flexible and not (self.share or is_bounded):
-            return self.flexible
-        encoder = None
-        if rows.schema.columns:
-            encoder = Encoder.fit(rows.replace(inputs=own_inputs(rows.inputs)), with_group=False)
-        if self.flexible:
-            return partial(self._fit_sum, encoder)
-        return partial(fit_logistic, encoder=encoder) if encoder else self.linear
+    def cross_fit(self, rows: Records, folds: Folds, *, is_bounded: bool) -> CrossFit:
+        if self.flexible is None:
+            return CrossFit.of(self.linear_family(rows), rows, folds)
+        fitted = CrossFit.of(self.flexible, rows, folds)
+        if not (self.or_linear or is_bounded):
+            return fitted
+        rows = rows.replace(inputs=own_inputs(rows.inputs))
+        encoder = _encoder(rows)
+        most = max(
+            _ROWS_A_WEIGHT * (encoder.width if encoder else rows.inputs.shape[1]), _FEWEST_ROWS
+        )
+        taken = np.random.default_rng(0).random(len(rows)) < most / len(rows)
+        family = partial(fit_logistic, encoder=encoder, keeps_steps=False)
+        linear = CrossFit.of(family, rows, folds, taken)
+        shares = _SHARES if self.or_linear else _SHARES[:1]
+        return _blended(fitted, linear, shares, rows[folds.held_out])
+
+    def linear_family(self, rows: Records) -> Family:
+        """What fits the linear model to any part of these rows."""
+        return partial(fit_logistic, encoder=_encoder(rows)) if rows.schema.columns else self.linear
 
     def for_groups(self) -> "Recipe":
-        """A quicker model, for the estimate of the group: the rule corrects its errors."""
         if self.flexible is None:
             return Recipe()
         trees = self.flexible if isinstance(self.flexible, Boosting) else Boosting()
-        trees = replace(trees, learning_rate=0.3, patience=5, max_rounds=min(trees.max_rounds, 60))
-        return Recipe(trees, share=1.0)
+        return Recipe(trees.for_groups(), or_linear=True)
 
-    def _fit_sum(
-        self, encoder: Encoder | None, train: Records, held_out: Records | None, rounds: int | None
-    ) -> Sum:
-        assert self.flexible is not None
-        share, own = self.share or _LEAST_SHARE, own_inputs(train.inputs)
-        most = max(_ROWS_A_WEIGHT * (encoder.width if encoder else own.shape[1]), _FEWEST_ROWS)
-        taken = np.random.default_rng(0).random(len(train)) < most / len(train)
-        taken[np.unique(train.label, return_index=True)[1]] = True
-        linear = fit_logistic(train.replace(inputs=own)[taken], encoder=encoder, keeps_steps=False)
-        linear = replace(linear, path=share * linear.path)
-        if not isinstance(self.flexible, Boosting):
-            return Sum(self.flexible(train, held_out, rounds), linear, share)
-        # Trees that are given a start don't begin at the classes' shares, so it must hold those.
-        mass = np.bincount(train.label, train.weight, len(train.schema.label_levels))
-        linear.path[:, -1] += (1 - share) * np.log(mass / mass.sum() + 1e-13)
-        return Sum(self.flexible(train, held_out, rounds, linear.logits), linear, share)
+
+def _encoder(rows: Records) -> Encoder | None:
+    return Encoder.fit(rows, with_group=False) if rows.schema.columns else None
+
+
+def _blended(
+    flexible: CrossFit, linear: CrossFit, shares: Sequence[float], held_out: Records
+) -> CrossFit:
+    """With that one of the linear model's `shares` which has the lowest log loss."""
+    truth = np.arange(len(held_out)), held_out.label
+    own, other = (softmax(fitted.logits)[truth] for fitted in (flexible, linear))
+    share = max(shares, key=lambda s: held_out.weight @ np.log(own + s * (other - own) + 1e-30))
+    if share == 1:
+        return linear
+    by_fold = [Blend(*pair, share) for pair in zip(flexible.by_fold, linear.by_fold, strict=True)]
+    logits = _mixed(flexible.logits, linear.logits, share)
+    return CrossFit(Blend(flexible.model, linear.model, share), by_fold, logits)
+
+
+def _mixed(logits: np.ndarray, linear: np.ndarray, share: float) -> np.ndarray:
+    return np.log((1 - share) * softmax(logits) + share * softmax(linear) + 1e-30)

@@ -14,7 +14,7 @@ from fairlab.errors import InputError
 from fairlab.fitting.cross_fitting import fit
 from fairlab.fitting.fair_model import FairModel, fit_model
 from fairlab.fitting.goal import Goal
-from fairlab.fitting.recipe import DEFAULT_SHARE, Recipe
+from fairlab.fitting.recipe import Recipe
 from fairlab.learners.base import Learner
 from fairlab.learners.network_rule import decider_for, scored, unmemorised
 from fairlab.models.classifier import Classifier
@@ -65,7 +65,7 @@ class Plain(Learner):
     def recipe(self, rows: Records) -> Recipe:
         """A linear model is a ridge regression, unless a paper or an objective says otherwise."""
         if isinstance(trees := self.backbone, BoostedTrees):
-            return Recipe(trees.boosting, DEFAULT_SHARE if trees.or_linear else 0)
+            return Recipe(trees.boosting, trees.or_linear)
         is_ridge = self.grows_trees and (self.goal.names_columns or not rows.schema.is_published)
         return Recipe() if is_ridge else Recipe(linear=self.minimum)
 

@@ -13,7 +13,7 @@ from fairlab.errors import InputError
 from fairlab.fitting.boosting import Trees
 from fairlab.fitting.cross_fitting import Constant
 from fairlab.fitting.logistic import Logistic
-from fairlab.fitting.recipe import Sum
+from fairlab.fitting.recipe import Blend
 
 BASELINE, RULE, GROUP = "(baseline)", "(rule)", "(group)"
 
@@ -32,9 +32,11 @@ def logit_parts(scorer: Any, features: Any, encoder: Encoder) -> np.ndarray:
         parts = np.stack([features @ (owned * each[:, None]) for each in weights.T], axis=1)
         parts[:, :, -1] = bias
         return parts
-    if isinstance(scorer, Sum):
-        flexible = logit_parts(scorer.flexible, features, encoder)
-        return flexible + logit_parts(scorer.linear, features, encoder)
+    if isinstance(scorer, Blend):
+        both = (logit_parts(each, features, encoder) for each in (scorer.first, scorer.linear))
+        mixed = np.stack([_log_chances(parts) for parts in both], axis=2)
+        mixed[..., -1] += np.log([1 - scorer.share, scorer.share])
+        return _log_sum(mixed)
     if isinstance(scorer, Constant):
         return scorer.logits(features)[:, :, None] * np.eye(inputs + 1)[-1]
     raise InputError("Your own estimator can't be explained. Leave `estimator` out.")
@@ -50,6 +52,10 @@ def contrast(scores: np.ndarray) -> np.ndarray:
     """(n, K), with 1 for each row's best class and -1 for its second best."""
     best, second = np.argsort(-scores, axis=1, kind="stable").T[:2]
     return np.eye(scores.shape[1])[best] - np.eye(scores.shape[1])[second]
+
+
+def _log_chances(parts: np.ndarray) -> np.ndarray:
+    return parts - _log_sum(parts)[:, None]
 
 
 def _log_sum(parts: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ class BoostedTrees(nn.Identity):
     Args:
         inputs: The number of columns.
         categories: The columns that hold the codes of a category. NaN is a missing value.
-        or_linear: Whether they start from a logistic regression, and only correct it.
+        or_linear: Whether a logistic regression is blended in, by the share that validates best.
         boosting: The fields of `Boosting`.
     """
 

@@ -12,7 +12,7 @@ from fairlab.evaluation import metrics
 from fairlab.fitting.boosting import Trees
 from fairlab.fitting.cross_fitting import Folds
 from fairlab.fitting.rates import Sample
-from fairlab.fitting.recipe import Sum
+from fairlab.fitting.recipe import Blend
 from fairlab.fitting.summary import notice_one_decision
 from fairlab.learners.fair_module import FairModule
 from fairlab.models.trained import TrainedModel
@@ -56,11 +56,12 @@ def describe_model(learner: FairModule, data: FairDataModule) -> dict[str, Any] 
     if not isinstance(learner.backbone, BoostedTrees):
         return None
     scorer: Any = learner.members[0].scorer
-    trees, share = (scorer.flexible, scorer.share) if isinstance(scorer, Sum) else (scorer, 0.0)
+    trees, share = (scorer.first, scorer.share) if isinstance(scorer, Blend) else (scorer, 0.0)
     folds = Folds.counts(data.train)[1]
     if not isinstance(trees, Trees):
         return {"kind": "linear", "linear_share": 1.0, "folds": folds}
-    found = {"kind": "trees", "linear_share": share, "folds": folds, "rounds": [trees.rounds]}
+    kind = "trees" if share < 0.5 else "linear"
+    found = {"kind": kind, "linear_share": share, "folds": folds, "rounds": [trees.rounds]}
     return found | asdict(learner.backbone.boosting.for_rows(len(data.member_rows[0])))
 
 

@@ -65,8 +65,9 @@ def _scores(result: dict[str, Any]) -> Iterator[Row]:
 def _model(result: dict[str, Any]) -> Iterator[Row]:
     """What a network's features leak and retain, or the kind of model that the run chose."""
     if model := result.get("model"):
-        start = f"added to {model['linear_share']:.0%} of a linear model's logits"
-        yield "Model", model["kind"], start if 0 < model["linear_share"] < 1 else ""
+        share = model["linear_share"]
+        mix = f"a blend of {1 - share:.0%} trees and {share:.0%} linear" if 0 < share < 1 else ""
+        yield "Model", model["kind"], mix
     if leakage := result["leakage"]:
         low, high = map(_figure, leakage["interval"])
         note = f"95% interval {low} to {high}, chance {_figure(leakage['chance'])}"

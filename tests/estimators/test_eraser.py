@@ -385,3 +385,11 @@ def test_the_eraser_and_the_probes_need_nothing_that_a_deterministic_gpu_refuses
         monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: gpu.cpu(tensor))
         erased = Eraser().fit_transform(x, sensitive_features=group)
         assert measure_leakage(erased, sensitive_features=group).worst < 0.8
+
+
+def test_units_that_are_dead_in_one_group_do_not_go_unnoticed():
+    rng = np.random.default_rng(0)
+    group, features = rng.integers(2, size=3000), rng.normal(size=(3000, 128)).clip(min=0)
+    features[:, :4] *= group[:, None]
+    with pytest.warns(Notice, match="still reads the group"):
+        Eraser().fit(features, sensitive_features=group)

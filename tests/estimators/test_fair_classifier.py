@@ -353,6 +353,11 @@ def test_a_search_with_a_scorer_finds_the_group_among_the_columns(groups):
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
 
 
+def test_labels_that_no_scorer_could_read_are_refused():
+    with pytest.raises(ValueError, match="Unknown label type"):
+        FairClassifier(max_gap=None).fit(X, (Y == "yes").astype(int).astype(object))
+
+
 def test_a_numbered_column_can_be_named_as_the_group():
     table = X.assign(sex=SEX).set_axis(range(4), axis=1)
     model = FairClassifier("linear", group_at_prediction=True)

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fairlab import FairClassifier, load
 from fairlab.errors import InputError
+from fairlab.fitting.recipe import Blend
 from fairlab.predict import predict
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairlab.errors.Notice")
@@ -53,6 +54,14 @@ def test_a_linear_models_part_is_what_the_logit_loses_at_the_inputs_mean():
     model = FairClassifier("linear", max_gap=None).fit(X, y)
     lost = model.decision_function(X) - model.decision_function(X.assign(skill=X.skill.mean()))
     np.testing.assert_allclose(model.explain(X).skill, lost, atol=1e-4)
+
+
+def test_a_blend_of_a_model_with_itself_has_that_models_parts():
+    X, y, _ = example(3)
+    model = FairClassifier("trees", max_gap=None).fit(X, y).model_
+    (trees,) = model.predictor.scorers
+    doubled = replace(model, predictor=replace(model.predictor, scorers=[Blend(trees, trees, 0.3)]))
+    pd.testing.assert_frame_equal(doubled.explain(X), model.explain(X), atol=1e-9)
 
 
 @pytest.mark.parametrize("constraint", ["demographic_parity", "equalized_odds"])

@@ -70,8 +70,7 @@ def test_the_default_closes_the_gap_and_predicts_both_probabilities(rows, tmp_pa
     result = train(tmp_path, rows, "strategy=pooled")
     assert result["model"]["kind"] == "trees"
     assert result["curves"]["round"][-1] == max(result["model"]["rounds"])
-    losses = result["curves"]["train/loss"]  # they start where the linear model left off
-    assert (np.diff(losses) < 0).all() and losses[-1] < losses[0] - 0.02
+    assert result["curves"]["train/loss"][-1] < result["curves"]["train/loss"][0] - 0.1
 
     table = pd.read_csv(rows[0])
     scored = predict(tmp_path, table.drop(columns="g"))
