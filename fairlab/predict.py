@@ -50,7 +50,7 @@ def predict(
     # These imports are slow, and `--help` needs none of them.
     import pandas as pd
 
-    from fairlab.fitting.arrays import softmax
+    from fairlab.fitting.namespaces import softmax
     from fairlab.models.saved import load
 
     model = load(run, trust=trust)

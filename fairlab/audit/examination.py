@@ -11,8 +11,8 @@ from fairlab.audit.remarks import remarks
 from fairlab.data.records import Dataset, Records, Schema
 from fairlab.defenses.consensus import Verdicts, consensus
 from fairlab.defenses.consensus.findings import Finding
-from fairlab.defenses.consensus.rule import named
 from fairlab.defenses.consensus.sources import TOO_SMALL, cell_counts
+from fairlab.defenses.consensus.verdicts import named
 from fairlab.errors import InputError
 
 _SCALES = {

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from fairlab.audit import evidence, tables
+from fairlab.audit import evidence, listings
 from fairlab.audit.examination import Audit, Source
 from fairlab.data.user.pool import Paths, find_files
 from fairlab.data.user.sheets import listed
@@ -114,13 +114,13 @@ def _page(audit: Audit) -> dict[str, object]:
         "leading": _LEADING,
         "suspects": [(s, pictured(s, i < _MOST_PICTURED)) for i, s in enumerate(audit.suspects)],
         "kinds": Counter(f.kind for s in audit.suspects for f in s.findings).most_common(),
-        "effect": tables.effect,
-        "hidden_harm": tables.hidden_harm,
-        "clearance": tables.clearance(audit),
+        "effect": listings.effect,
+        "hidden_harm": listings.hidden_harm,
+        "clearance": listings.clearance(audit),
         "most_listed": evidence.MOST_LISTED,
-        "ranking": tables.ranking(audit, audit.sources),
-        "groups": tables.groups(audit),
-        "percent": tables.percent,
+        "ranking": listings.ranking(audit, audit.sources),
+        "groups": listings.groups(audit),
+        "percent": listings.percent,
         "largest_groups": largest[:_MOST_GROUPS],
         "mapped": [audit.sources[place] for place in mapped],
         "distances": distances.tolist(),

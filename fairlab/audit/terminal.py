@@ -3,7 +3,7 @@
 from rich import box
 from rich.table import Table
 
-from fairlab.audit import tables
+from fairlab.audit import listings
 from fairlab.audit.examination import Audit
 from fairlab.output.console import new_console, plain
 
@@ -38,19 +38,19 @@ def show(audit: Audit) -> None:
     say(*audit.notes, style="dim")
     sound = len(audit.sources) - len(audit.suspects)
     if shown := audit.sources if sound <= _MOST_SOUND else audit.suspects:
-        ranking = tables.ranking(audit, shown)
+        ranking = listings.ranking(audit, shown)
         tabulate(ranking, range(2, len(ranking[0]) - 1), [_STYLES[s.verdict] for s in shown])
     if sound > _MOST_SOUND:
-        say(f"{tables.clearance(audit)} --out and --json list every source.")
+        say(f"{listings.clearance(audit)} --out and --json list every source.")
     say(audit.verdict, style="bold")
     if shown:
         say(audit.scale)
     measured = [source for source in audit.suspects[:_MOST_EFFECTS] if source.effect]
     for source in measured:
-        say(f"{source.name}: {tables.effect(source)}")
-    if harm := tables.hidden_harm(measured):
+        say(f"{source.name}: {listings.effect(source)}")
+    if harm := listings.hidden_harm(measured):
         say(harm)
     if audit.schema.group_name:
-        tabulate(tables.groups(audit), range(1, 7), [""] * len(audit.before))
+        tabulate(listings.groups(audit), range(1, 7), [""] * len(audit.before))
     if audit.warnings:
         say(*audit.warnings)

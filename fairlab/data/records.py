@@ -10,7 +10,7 @@ import numpy as np
 from fairlab.data.pixels import concatenate
 from fairlab.errors import InputError, suggest
 from fairlab.store.digests import digest
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 EVERYONE = "all"  # the one group of an audit that has no protected attribute
 JOIN = " \u00d7 "  # between the columns that make up a group, and between their values

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from fairlab.data.splits import deal_folds
-from fairlab.erasure.cells import MergeCells
 from fairlab.erasure.check import quick_leakage
 from fairlab.erasure.fitted import Fitted
 from fairlab.erasure.guess import FOLDS, Belief, Guess
+from fairlab.erasure.merging import MergeCells
 from fairlab.erasure.moments import MatchCovariances, MatchMeans, covariance
 from fairlab.erasure.slices import MatchSlices
 from fairlab.errors import InputError, Notice

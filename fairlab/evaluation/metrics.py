@@ -16,9 +16,9 @@ from torchmetrics import Metric
 from fairlab.data.records import Records
 from fairlab.evaluation.assessment import COMPARED, Assessment, defined
 from fairlab.evaluation.ranking import auc
-from fairlab.fitting.arrays import softmax
 from fairlab.fitting.confusion import Cells, Confusion, compared_classes, gaps
 from fairlab.fitting.criteria import GAPS
+from fairlab.fitting.namespaces import softmax
 from fairlab.fitting.rates import Rates
 
 _FEWEST_ROWS = 10  # a group with fewer is small: one decision moves its rate by more than 0.1

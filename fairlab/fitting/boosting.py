@@ -9,7 +9,7 @@ import numpy as np
 
 from fairlab.data.records import Records
 from fairlab.errors import InputError
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 if TYPE_CHECKING:
     from lightgbm import Booster

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from fairlab.data.records import Records
-from fairlab.fitting.arrays import like, softmax
-from fairlab.store.plain import storable
+from fairlab.fitting.namespaces import like, softmax
+from fairlab.store.stored_objects import storable
 
 _PRIOR = 10.0, 0.2  # precisions that hold the slope at 1 and the intercepts at 0 if rows are few
 _LEAST_SLOPE = 0.01  # so that a better score never becomes a worse one

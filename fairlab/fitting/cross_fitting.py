@@ -8,7 +8,7 @@ import numpy as np
 
 from fairlab.data.records import Records
 from fairlab.data.splits import deal_folds
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 _FOLDS = 3
 _ALIGNED_ROWS = 5000

@@ -7,17 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from fairlab.data.records import Records
-from fairlab.fitting.arrays import softmax
 from fairlab.fitting.calibration import Calibration
 from fairlab.fitting.criteria import PARITY
 from fairlab.fitting.cross_fitting import Scorer
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.logistic import Logistic
+from fairlab.fitting.namespaces import softmax
 from fairlab.fitting.rates import Sample
 from fairlab.fitting.rule import Rule, fit_rule, unbounded_rule
 from fairlab.fitting.strata import Strata
 from fairlab.fitting.summary import Summary
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 
 @storable

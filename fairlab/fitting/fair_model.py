@@ -11,7 +11,7 @@ from fairlab.fitting.cross_fitting import CrossFit, Folds, Scorer, fit
 from fairlab.fitting.decider import Decider, with_group_as_label
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.recipe import Recipe, own_inputs
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 _CELLS = 2**22  # an ensemble's logits that are held at a time
 

@@ -10,8 +10,8 @@ from scipy import sparse
 from fairlab.data.encoding import Encoder
 from fairlab.data.records import Records
 from fairlab.errors import Notice
-from fairlab.fitting.arrays import like
-from fairlab.store.plain import storable
+from fairlab.fitting.namespaces import like
+from fairlab.store.stored_objects import storable
 
 ABSENT = -30.0  # the logit of a class that no training row has
 _CHOLESKY_WEIGHTS = 200  # above this many, forming the Hessian costs more than it saves

@@ -9,11 +9,11 @@ import numpy as np
 
 from fairlab.data.encoding import Encoder
 from fairlab.data.records import Records
-from fairlab.fitting.arrays import softmax
 from fairlab.fitting.boosting import Boosting
 from fairlab.fitting.cross_fitting import CrossFit, Family, Folds, Scorer
 from fairlab.fitting.logistic import fit_logistic
-from fairlab.store.plain import storable
+from fairlab.fitting.namespaces import softmax
+from fairlab.store.stored_objects import storable
 
 # The shares of a linear model that a blend may have. Trees give many rows nearly the same score,
 # and no threshold can split those, so under a bound every model gets at least the first.

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from fairlab.fitting.arrays import like, namespace, softmax
 from fairlab.fitting.goal import Goal
+from fairlab.fitting.namespaces import like, namespace, softmax
 from fairlab.fitting.prices import Dual
 from fairlab.fitting.rates import Sample
 from fairlab.fitting.thresholds import best_thresholds
 from fairlab.fitting.windows import Windows
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 _GROUP_PRIOR = 10.0  # the precision that holds a small group's offset near 0
 

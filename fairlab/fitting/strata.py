@@ -8,7 +8,7 @@ import numpy as np
 from fairlab.data.records import Records
 from fairlab.errors import InputError
 from fairlab.fitting.rates import Rates, Sample
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 MAX_STRATA = 100
 

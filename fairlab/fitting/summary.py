@@ -12,7 +12,7 @@ from fairlab.errors import Notice
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.rates import Sample
 from fairlab.fitting.strata import Strata
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 _DOUBTFUL, _DOUBTFUL_RATIO = 0.05, 0.15  # how far an interval may reach past its bound
 _NEARLY_ALL = 0.98

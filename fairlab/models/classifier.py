@@ -14,7 +14,7 @@ from fairlab.fitting.fair_model import FairModel
 from fairlab.fitting.logistic import Logistic
 from fairlab.fitting.sparse_rows import on_host
 from fairlab.models.narrowed import Narrowed, check_width
-from fairlab.store import plain
+from fairlab.store import stored_objects
 
 _CHUNK = 2**20  # input values in one forward pass
 
@@ -48,7 +48,7 @@ class Ruled(nn.Module):
         return packed(self.scorer, self.decider)
 
     def set_extra_state(self, state: Any) -> None:
-        self.scorer, self.decider = plain.loads(state.cpu().numpy().tobytes())
+        self.scorer, self.decider = stored_objects.loads(state.cpu().numpy().tobytes())
 
 
 class Classifier(Ruled):
@@ -167,7 +167,7 @@ class Committee(Ruled):
 
 def packed(scorer: Any, decider: Any) -> Tensor:
     """The bytes of their JSON, since callers expect tensors in a module's state."""
-    return torch.frombuffer(bytearray(plain.dumps([scorer, decider])), dtype=torch.uint8)
+    return torch.frombuffer(bytearray(stored_objects.dumps([scorer, decider])), dtype=torch.uint8)
 
 
 def by_class(outputs: Tensor) -> Tensor:

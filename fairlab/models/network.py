@@ -15,7 +15,7 @@ from fairlab.fitting.decider import Decider
 from fairlab.fitting.sparse_rows import as_tensor, on_host
 from fairlab.models.classifier import Classifier, Committee, by_class
 from fairlab.models.erased import Erased
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 from fairlab.targets import build, imported, targets_in
 
 

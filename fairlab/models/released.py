@@ -25,7 +25,7 @@ from fairlab.models.classifier import Classifier, packed
 from fairlab.models.group_head import GroupHead
 from fairlab.models.network import Network
 from fairlab.models.trained import TrainedModel
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 _UNREADABLE = pickle.UnpicklingError, RuntimeError, LookupError, TypeError, AttributeError
 

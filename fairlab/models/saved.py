@@ -9,7 +9,7 @@ from fairlab.data.withholding import without_pseudonyms
 from fairlab.errors import InputError
 from fairlab.fitting.fair_model import FairModel
 from fairlab.models.trained import TrainedModel
-from fairlab.store import plain
+from fairlab.store import stored_objects
 from fairlab.store.cells import MODEL
 from fairlab.store.files import atomic
 from fairlab.store.seals import read_sealed, seal
@@ -21,7 +21,7 @@ _FORMAT, _MODEL, _WEIGHTS = "format", "model.json", "weights.pt"
 def save(model: TrainedModel, path: Path) -> None:
     if not model.needs_group:
         model = replace(model, schema=without_pseudonyms(model.schema))
-    parts = {_FORMAT: str(FORMAT).encode(), _MODEL: plain.dumps(model)}
+    parts = {_FORMAT: str(FORMAT).encode(), _MODEL: stored_objects.dumps(model)}
     has_erasure = False  # which can show the rows that it was fitted to
     if not isinstance(model.predictor, FairModel):
         parts[_WEIGHTS], has_erasure = model.predictor.weights(), model.predictor.has_erasure
@@ -55,10 +55,10 @@ def load(path: str | Path, *, trust: Collection[str] = ()) -> TrainedModel:
     if int(archive.read(_FORMAT)) > FORMAT:
         raise InputError(f"{file} was written by a later fairlab. Upgrade fairlab to read it.")
     if _WEIGHTS not in archive.namelist():
-        return plain.loads(archive.read(_MODEL))
+        return stored_objects.loads(archive.read(_MODEL))
     from fairlab.models.network import Network
 
-    model: TrainedModel = plain.loads(archive.read(_MODEL))
+    model: TrainedModel = stored_objects.loads(archive.read(_MODEL))
     assert isinstance(model.predictor, Network)
     model.predictor.restore(archive.read(_WEIGHTS), trust)
     return model

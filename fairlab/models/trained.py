@@ -13,13 +13,13 @@ from fairlab.data.encoding import Encoder
 from fairlab.data.records import Records, Schema
 from fairlab.data.user.drift import drift
 from fairlab.errors import DataWarning, InputError
-from fairlab.fitting.arrays import softmax
 from fairlab.fitting.calibration import Calibration
 from fairlab.fitting.fair_model import FairModel
+from fairlab.fitting.namespaces import softmax
 from fairlab.fitting.recipe import Given
 from fairlab.fitting.summary import Summary, notice_reversed_inputs
 from fairlab.models import reasons
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 if TYPE_CHECKING:
     import pandas as pd

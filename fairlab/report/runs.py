@@ -13,9 +13,9 @@ import pandas as pd
 
 from fairlab.errors import InputError, suggest
 from fairlab.report import naming
+from fairlab.report.identity import owned_by, plain_settings
 from fairlab.report.measures import GAPS
 from fairlab.report.paths import without_folders
-from fairlab.report.settings import owned_by, plain_settings
 from fairlab.store.cells import RESULT, Cell, read_plan
 
 CHOICES = ["dataset", "protocol", "strategy", "defense", "learner", "model"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fairlab.report import figures, sentences, tables
+from fairlab.report import figures, score_tables, sentences
 from fairlab.report.blocks import Block, Drawing
 from fairlab.report.comparisons import Comparison
 from fairlab.report.measures import LEAKAGE
@@ -50,19 +50,23 @@ def _across(suites: Sequence[Comparison], palette: Palette) -> Iterator[Block]:
     panels = sum(len(suite.measures) - 1 for suite in suites)
     if panels <= _MOST_PANELS and shown.runs.family.nunique() <= 2 * figures.MOST_LINES:
         yield figures.trade_off(shown, palette, "datasets")
-    yield from tables.across(suites)
+    yield from score_tables.across(suites)
 
 
 def _study(study: Comparison, palette: Palette, is_detail: bool) -> Section:
     findings, blocks = [], list(_curves(study.runs, "adversary", palette))
     for suite in (suite for suite in study.suites if suite.runs.finished.any()):
         findings += sentences.winner(suite)
-        blocks += [_main_figure(suite, palette), tables.scores(suite), *tables.differences(suite)]
+        blocks += [
+            _main_figure(suite, palette),
+            score_tables.scores(suite),
+            *score_tables.differences(suite),
+        ]
         blocks += [figures.along(curve, palette) for curve in curves(suite.runs, "method")]
         if len(suite.first.suite) > 1:
-            blocks += tables.by_point(suite.by_adversary, "adversaries")
+            blocks += score_tables.by_point(suite.by_adversary, "adversaries")
     blocks += map(tables.leakage, probed(study))
-    blocks += [*tables.kept_sources(study), *figures.training(study, palette)]
+    blocks += [*score_tables.kept_sources(study), *figures.training(study, palette)]
     notices = [] if is_detail else list(sentences.notices(study.runs))
     remarks = list(sentences.remarks(study.runs))
     return Section(str(study.first.study), findings, notices, remarks, blocks, is_detail)
@@ -83,4 +87,4 @@ def _curves(runs: pd.DataFrame, part: str, palette: Palette) -> Iterator[Block]:
     for curve in curves(runs, part):
         prefix = f"{curve.first.adversary} " if part == "adversary" else ""
         yield (figure := figures.along(curve, palette, prefix))
-        yield from tables.by_point(curve, figure.name)
+        yield from score_tables.by_point(curve, figure.name)

@@ -9,7 +9,7 @@ from sklearn.preprocessing import OneHotEncoder, scale
 
 from fairlab.data.encoding import Encoder, numbers
 from fairlab.data.records import Schema
-from fairlab.store import plain
+from fairlab.store import stored_objects
 from tests.awkward import KINDS, awkward, records_of
 from tests.examples import table
 
@@ -40,7 +40,7 @@ def test_a_number_missing_in_training_gets_a_flag_and_a_constant_has_no_effect()
 
 def test_encoder_and_schema_survive_json():
     encoder = Encoder.fit(ROWS, with_group=True)
-    assert plain.loads(plain.dumps(encoder)) == encoder
+    assert stored_objects.loads(stored_objects.dumps(encoder)) == encoder
     assert Schema.from_dict(json.loads(json.dumps(asdict(ROWS.schema)))) == ROWS.schema
 
 
@@ -53,7 +53,7 @@ def fitted(records):
 def test_awkward_columns_stay_in_the_span_of_features_that_survive_json(kind):
     records, _ = awkward(kind, 2000)
     encoder, features = fitted(records)
-    assert plain.loads(plain.dumps(encoder)) == encoder
+    assert stored_objects.loads(stored_objects.dumps(encoder)) == encoder
     columns = np.nan_to_num(zscore(records.inputs, nan_policy="omit"))
     design = np.column_stack([features, np.ones(2000)])
     assert_allclose(design @ np.linalg.lstsq(design, columns)[0], columns, atol=1e-4)

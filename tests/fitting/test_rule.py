@@ -13,7 +13,7 @@ from fairlab.fitting.criteria import CRITERIA
 from fairlab.fitting.goal import Goal
 from fairlab.fitting.rates import Sample
 from fairlab.fitting.rule import Rule, fit_rule, unbounded_rule
-from fairlab.store import plain
+from fairlab.store import stored_objects
 from tests.examples import labelled
 from tests.fitting.populations import Draw, draw
 
@@ -208,7 +208,7 @@ def test_calibrating_the_groups_takes_out_a_models_offset():
 def test_a_rule_survives_json():
     rows = draw(0, 3000, [0.6, -0.6])
     rule = fit(rows, Goal(0.02, "equalized_odds"), False)
-    again = plain.loads(plain.dumps(rule))
+    again = stored_objects.loads(stored_objects.dumps(rule))
     assert rule.prices.any()
     assert (decide(again, rows, False) == decide(rule, rows, False)).all()
 

@@ -11,7 +11,7 @@ from fairlab.data.encoding import encoder
 from fairlab.defenses import baselines
 from fairlab.defenses.selection import Selection
 from fairlab.errors import InputError
-from fairlab.fitting.arrays import softmax
+from fairlab.fitting.namespaces import softmax
 from fairlab.fitting.sparse_rows import SparseRows
 from fairlab.models import saved
 from fairlab.predict import predict

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from fairlab.data.builtin.common import Table, load_table, read
 from fairlab.data.builtin.downloads import UCI, RawFile
-from fairlab.data.builtin.tables import Table, load_table, read
 from fairlab.data.records import Dataset
 from fairlab.traits import declare
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fairlab.data.builtin.common import AGE_BINS, HOURS_BINS, Table, in_bins, load_table
 from fairlab.data.builtin.downloads import RawFile
-from fairlab.data.builtin.tables import AGE_BINS, HOURS_BINS, Table, in_bins, load_table
 from fairlab.data.records import Dataset
 from fairlab.errors import InputError, suggest
 from fairlab.seeds import stream

@@ -11,7 +11,7 @@ from fairlab.data.encoding.categories import Category
 from fairlab.data.encoding.differences import Difference, find_differences
 from fairlab.data.encoding.numbers import Number
 from fairlab.data.records import Column, Records
-from fairlab.store.plain import storable
+from fairlab.store.stored_objects import storable
 
 _BLOCK = 4096  # rows written at a time, which keeps the column-wise writes in the CPU's cache
 _WIDE = 128  # with more indicators than this, the rows are held sparsely
