@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fairlab.errors import DataWarning as DataWarning
 from fairlab.errors import InputError
 from fairlab.output.commands import tolerant_streams
+from fairlab.output.options import with_flags
 from fairlab.speed.garbage import lasting_imports
 
 if TYPE_CHECKING:
@@ -133,7 +134,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             scored = predict(**options)
         write_csv(out, scored)
     except InputError as error:
-        sys.exit(str(error))
+        sys.exit(with_flags(error, options))
     except OSError as error:
         sys.exit(f"{out} can't be written: {error.strerror}. Choose another --out.")
     for notice in notices:

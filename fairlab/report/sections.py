@@ -65,7 +65,7 @@ def _study(study: Comparison, palette: Palette, is_detail: bool) -> Section:
         blocks += [figures.along(curve, palette) for curve in curves(suite.runs, "method")]
         if len(suite.first.suite) > 1:
             blocks += score_tables.by_point(suite.by_adversary, "adversaries")
-    blocks += map(tables.leakage, probed(study))
+    blocks += map(score_tables.leakage, probed(study))
     blocks += [*score_tables.kept_sources(study), *figures.training(study, palette)]
     notices = [] if is_detail else list(sentences.notices(study.runs))
     remarks = list(sentences.remarks(study.runs))

@@ -79,8 +79,8 @@ def _leakage(
     if learner.shapes_features and leakage.interval[0] > _HIGH_LEAKAGE:
         warnings.warn(
             f"The features still reveal the group: a new probe reads it at {leakage.worst:.2f}, "
-            "where chance is 0.50. Try fewer features, as with narrow=4, or a stronger method or "
-            "setting, such as a higher fairness.weight for pcgrad.",
+            "where chance is 0.50. Try fewer features, as with narrow=4, or a higher "
+            "fairness.weight for pcgrad, or erase without a fixed strength.",
             Notice,
             stacklevel=2,
         )

@@ -175,3 +175,14 @@ def test_nothing_is_guessed(change, message):
     arguments = {"y_true": y, "y_pred": decided, "sensitive_features": group}
     with pytest.raises(InputError, match=message):
         measure_fairness(**arguments | change(y, scores))
+
+
+def test_several_positive_labels_may_be_decided_under_their_joint_name():
+    label, by = (
+        list("0120") * 10,
+        {"sensitive_features": list("ffmm") * 10, "pos_label": ["1", "2"]},
+    )
+    found = measure_fairness(label, ["0", "1, 2", "1, 2", "1, 2"] * 10, **by)
+    assert found.by_group.selection_rate.tolist() == [0.5, 1]
+    with pytest.raises(InputError, match="positive"):
+        measure_fairness(label, ["0", "ill", "ill", "ill"] * 10, **by)

@@ -97,6 +97,9 @@ def _classes(
     positive = roles.named_positive(names, named, found)
     # The words that only the decisions use. Without labels, that is all of them.
     own = each[-1] - each[0] if each[1:] else set(names)
+    # fairlab.predict writes several positive values as one decision, such as "1, 2".
+    joined = own & {key(roles.two_sides(names, positive)[1])} - positive if positive else set()
+    names, positive = {k: names[k] for k in names if k not in joined}, positive | joined
     if len(names) > roles.MAX_CLASSES or (numbers_among(own) % 1 > 0).any():
         raise InputError(
             f"{found} Those are not classes. Give a model's scores as the option `score`, with "
@@ -106,6 +109,7 @@ def _classes(
         positive = set(YES)
     elif not (own & positive and each[0] & positive):  # so the columns must share their words
         is_foreign = not set.intersection(*each) or len(names) > len(each[0]) == 2
+        is_foreign |= bool(named and own and not each[-1] & positive)
         if is_foreign or (not named and len(names) < 3):
             raise InputError(f"{found} Name each one's positive values with the option `positive`.")
     if not positive:

@@ -140,7 +140,7 @@ def _meanings(levels: tuple[str, ...]) -> tuple[dict[str, int], list[tuple[int, 
     empty = [code for key, code in places.items() if key in {"na", "none", *spelling.NO_VALUE}]
     ends = (re.fullmatch(r"\((\d+), (\d+)\]", level) for level in levels)
     bins = [(code, int(end[1]), int(end[2])) for code, end in enumerate(ends) if end]
-    return ({"": min(empty)} if empty else {}) | places, bins
+    return (dict.fromkeys(("", "na", "none"), min(empty)) if empty else {}) | places, bins
 
 
 def read_column(

@@ -170,3 +170,9 @@ def test_each_column_keeps_its_own_decimal_mark_where_training_had_both(trained,
 def test_a_named_decimal_mark_outranks_both_of_trainings(trained, read):
     records = trained(map("{},5".format, AMOUNTS))
     assert read(records, "a;b\n1,234;1,234", decimal=",").inputs.tolist() == [[1.234, 1.234]]
+
+
+def test_a_word_that_pandas_reads_as_missing_is_the_empty_level_of_training(trained, read):
+    records = trained(["rich", "poor", "", ""] * 50)
+    rows = read(records, "a,b\nNA,1\n,1\nrich,1")
+    assert rows.inputs[0, 1] == rows.inputs[1, 1] != rows.inputs[2, 1] and not rows.notes
