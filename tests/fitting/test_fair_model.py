@@ -8,6 +8,7 @@ from fairlab.fitting.boosting import Boosting
 from fairlab.fitting.cross_fitting import CrossFit, Folds
 from fairlab.fitting.fair_model import fit_model
 from fairlab.fitting.goal import Goal
+from fairlab.fitting.logistic import Logistic
 from fairlab.fitting.recipe import Recipe
 
 COLUMNS = Column("number"), Column("code", tuple(map(str, range(40))))
@@ -80,3 +81,17 @@ def test_beside_torch_on_macos_lightgbm_gets_one_thread(monkeypatch):
     monkeypatch.setattr("sys.platform", "darwin")
     (trees,) = fit(table(0, 300), Goal(None), Boosting(max_rounds=2)).scorers
     assert "[num_threads: 1]" in trees.text and trees.booster.params["num_threads"] == 1
+
+
+def test_the_rule_suits_the_kept_model_where_its_scale_differs_from_the_folds():
+    def family(train, *_):
+        return Logistic(np.array([[[0, (len(train) / 9000) ** 3], [0, 0]]]))
+
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=9000)
+    x = rng.normal(group - 0.5)[:, None]
+    schema = Schema("y", ("no", "yes"), "g", ("a", "b"))
+    rows = Records.of(schema, x, x[:, 0] + rng.logistic(size=9000) > 0, group)
+    model = fit_model(rows, Recipe(linear=family), Goal(0.02, knows_group=True), rng)
+    decided = model.logits_and_scores(x, group)[1].argmax(1)
+    assert abs(decided[group == 0].mean() - decided[group == 1].mean()) < 0.03

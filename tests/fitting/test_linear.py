@@ -5,6 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from fairlab.data.encoding import Encoder
+from fairlab.fitting.design import Design
 from fairlab.fitting.linear import Objective, fit_linear
 from fairlab.fitting.sparse_rows import SparseRows, as_tensor
 from fairlab.models.tables import MLP
@@ -68,3 +69,10 @@ def test_sparse_rows_act_and_fit_as_their_dense_tensor():
     torch.testing.assert_close(torch.tanh(rows), dense.tanh())
     ours, theirs = logistic(rows, part.label)(dense), logistic(dense, part.label)(rows)
     torch.testing.assert_close(ours, theirs, atol=0.02, rtol=0)
+
+
+def test_a_nearly_collinear_column_is_whitened_and_a_collinear_one_is_dropped():
+    a, b, c = torch.randn(3, 5000, generator=torch.Generator().manual_seed(0))
+    matrix = Design.of(torch.stack([a, a + 2e-4 * b, c, a + c], 1)).matrix.double()
+    expected = torch.diag(torch.tensor([1, 1, 1, 1, 0], dtype=torch.double))
+    assert torch.allclose(matrix.T @ matrix / 5000, expected, atol=0.01)
