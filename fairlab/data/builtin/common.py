@@ -64,7 +64,7 @@ def load_table(
         return {**arrays, "schema": np.array(json.dumps(asdict(records.schema)))}
 
     name, subject = parse.__module__.rpartition(".")[2], (chosen, *options.values())
-    modules = f"builtin/{name}", "builtin/tables", "bins", "records"
+    modules = f"builtin/{name}", "builtin/common", "bins", "records"
     code = code_digest(*(f"data/{module}.py" for module in modules))
     key = digest(code, subject, [fingerprint(file.fetch()) for file in files])
     arrays = cached(name, key, compute, subject=subject)
