@@ -20,7 +20,7 @@ TIMED = "import time; {}\nstart = time.perf_counter()\n{}\nprint(time.perf_count
 PILLOW = """
 with tarfile.open({!r}) as archive:
     files = (archive.extractfile(member) for member in archive if member.isfile())
-    faces = (Image.open(file).crop((61, 61, 189, 189)) for file in files)
+    faces = (Image.open(io.BytesIO(file.read())).crop((61, 61, 189, 189)) for file in files)
     numpy.stack([face.resize((48, 48), Image.Resampling.BILINEAR) for face in faces])
 """
 
@@ -105,7 +105,7 @@ def first_loads(scratch: Path, archive: Path) -> Iterator[list[object]]:
         yield versus(
             "LFWA at 48 px, against a Pillow loop",
             ("from fairlab.data.builtin.lfwa import load", "load()"),
-            ("import numpy, tarfile; from PIL import Image", PILLOW.format(str(archive))),
+            ("import io, numpy, tarfile; from PIL import Image", PILLOW.format(str(archive))),
         )
 
 

@@ -26,6 +26,7 @@ from fairlab.learners.dataloaders import (
 )
 from fairlab.learners.fair_module import FairModule, replayed
 from fairlab.models.classifier import Classifier
+from fairlab.speed.threads import one_blas_thread
 from fairlab.surgery.stepper import Losses
 
 
@@ -108,8 +109,9 @@ class Learner(FairModule):
             for member, rows in zip(self.members, members, strict=True) if self.finishes else ():
                 self.finish(member, Batch.of_records(train[rows]).to(self.device))
             clock = "round" if getattr(self.backbone, "is_trees", False) else "iteration"
-            for step, point in solver_curves.points(self, model, train, validation):
-                self.monitor.record(clock, step, point, loggers)
+            with one_blas_thread():
+                for step, point in solver_curves.points(self, model, train, validation):
+                    self.monitor.record(clock, step, point, loggers)
 
     def _rows_of_loaders(self) -> tuple[Records, list[np.ndarray], Records | None]:
         """Anyone's training rows, those of each member, and the validation rows."""
