@@ -11,7 +11,7 @@ from fairlab.fitting.products import Product
 from fairlab.fitting.solver import minimise
 
 _LOGIT_BUDGET = 2**19  # numbers in one block of logits
-_HESSIAN_BUDGET = 2**24  # numbers in the Hessians of the pairs that are solved together
+_HESSIAN_BUDGET = 2**26  # numbers in the Hessians of the pairs that are solved together
 _WIDE = 128  # columns, above which inverting a Hessian for each pair costs more than it saves
 
 Statistic = Callable[[Sample, Tensor], tuple[Tensor, ...]]
