@@ -6,7 +6,9 @@ from fairlab.speed.threads import one_blas_thread
 
 
 def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    """Leaves out a BLAS that was built without threads, like the one that comes with TorchJD."""
+    pools = [pool for pool in threadpool_info() if pool.get("threading_layer") != "disabled"]
+    return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
 
 
 def test_the_callers_blas_threads_come_back_even_after_an_error():
