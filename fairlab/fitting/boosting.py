@@ -9,6 +9,7 @@ import numpy as np
 
 from fairlab.data.records import Records
 from fairlab.errors import InputError
+from fairlab.fitting.namespaces import namespace
 from fairlab.store.stored_objects import storable
 
 if TYPE_CHECKING:
@@ -30,10 +31,15 @@ class Trees:
     def rounds(self) -> int:
         return self.booster.current_iteration()
 
-    def logits(self, inputs: Any, rounds: int | None = None) -> np.ndarray:
-        """(n, K) for inputs (n, columns) as `Records` holds them."""
-        found: Any = self.booster.predict(inputs, 0, rounds, raw_score=True, **_threads())
-        return found if found.ndim == 2 else np.column_stack([np.zeros_like(found), found])
+    def logits(self, inputs: Any, rounds: int | None = None) -> Any:
+        """(n, K) for inputs (n, columns) as `Records` holds them, or for an export's tensor."""
+        if (xp := namespace(inputs)) is np:
+            found: Any = self.booster.predict(inputs, 0, rounds, raw_score=True, **_threads())
+        else:
+            from fairlab.fitting.traced_trees import raw_scores  # imports torch
+
+            found = raw_scores(self.booster, inputs).squeeze(1)
+        return found if found.ndim == 2 else xp.stack([xp.zeros_like(found), found], 1)
 
     def contributions(self, inputs: Any) -> Any:
         """Each input's Shapley value and then the baseline, for one output after another."""

@@ -12,7 +12,7 @@ from fairlab.data.records import Records
 from fairlab.fitting.boosting import Boosting
 from fairlab.fitting.cross_fitting import CrossFit, Family, Folds, Scorer
 from fairlab.fitting.logistic import fit_logistic
-from fairlab.fitting.namespaces import softmax
+from fairlab.fitting.namespaces import namespace, softmax
 from fairlab.store.stored_objects import storable
 
 # The shares of a linear model that a blend may have. Trees give many rows nearly the same score,
@@ -119,4 +119,4 @@ def _blended(
 
 
 def _mixed(logits: np.ndarray, linear: np.ndarray, share: float) -> np.ndarray:
-    return np.log((1 - share) * softmax(logits) + share * softmax(linear) + 1e-30)
+    return namespace(logits).log((1 - share) * softmax(logits) + share * softmax(linear) + 1e-30)

@@ -37,7 +37,7 @@ class Ruled(nn.Module):
             raise InputError("This model has a threshold for each group. Pass the group too.")
         given: tuple = by_class(logits), features, group
         with torch.autocast(logits.device.type, enabled=False):
-            if not self.decider.takes_tensors:
+            if not (self.decider.takes_tensors or torch.compiler.is_exporting()):
                 given = tuple(None if part is None else on_host(part) for part in given)
             elif isinstance(features, Tensor):
                 given = given[0], features.float(), group

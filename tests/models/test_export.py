@@ -4,8 +4,10 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from torch.utils.data import DataLoader, TensorDataset
 
 from fairlab import Degendering, Eraser
+from fairlab.fitting.boosting import Trees
 from fairlab.learners.erase import Erase
 from fairlab.learners.postprocessed import Postprocessed
 from fairlab.learners.regularized import Regularized
@@ -47,6 +49,16 @@ def test_a_network_decides_alike_when_exported_with_its_rule_or_eraser(make, tmp
     trainer(max_epochs=4).fit(model := make(), loader(1500))
     given = (X, GROUP) if model.model.needs_group else (X,)
     check(model, given, tmp_path / "model.onnx", model.to_onnx)
+
+
+def test_an_erased_network_is_exported_with_the_trees_of_its_rule(tmp_path):
+    """The groups differ in their spread, which a weak erasure leaves and only trees can read."""
+    x, _, group = rows(1500).tensors
+    x = torch.randn(x.shape, generator=torch.Generator().manual_seed(0)) * (1 + 3 * group[:, None])
+    data = DataLoader(TensorDataset(x, (x[:, 0] > 1).long(), group), 100)
+    trainer(max_epochs=4).fit(model := Erase(MLP(4, [8]), strength=0, max_gap=0.0), data)
+    assert isinstance(model.model.decider.group_model.first, Trees)
+    check(model, (x[:500],), tmp_path / "model.onnx", model.to_onnx)
 
 
 def test_the_cnn_is_exported(tmp_path):
